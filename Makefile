@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-all lint
+
+demo: .venv/installed
+	$(BIN)/python -m train.rca
+
+test: .venv/installed
+	$(BIN)/python -m pytest -m "not extended"
+
+test-all: test .venv/installed-torch
+	$(BIN)/python -m pytest -m extended
+
+lint: .venv/installed-torch
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+.venv/installed-torch: .venv/installed
+	$(BIN)/python -m pip install --quiet --editable ".[torch]" "torch==2.13.0"
+	touch $@

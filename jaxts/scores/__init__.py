@@ -1,0 +1,1 @@
+"""Judging a model without target labels: arrays in, numbers out."""
