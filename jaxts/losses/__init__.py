@@ -1,0 +1,1 @@
+"""Loss terms that methods are built from."""

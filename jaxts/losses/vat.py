@@ -1,0 +1,113 @@
+"""Virtual adversarial training (Miyato et al., 2018): predictions should not change nearby."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import jax
+import jax.numpy as jnp
+
+from jaxts import randomness
+from jaxts.losses.classification import kl_divergence
+
+VatStyle = Literal["exact", "released"]
+Classifier = Callable[[jax.Array, jax.Array], jax.Array]
+"""Maps inputs, and the key that draws dropout and noise, to logits."""
+
+_RELEASED_PROBE_STEP = 1e-6
+
+
+def vat_loss(
+    classify: Classifier,
+    inputs: jax.Array,
+    clean_logits: jax.Array,
+    *,
+    noise_key: jax.Array,
+    key: jax.Array,
+    radius: float | jax.Array,
+    iterations: int = 1,
+    style: VatStyle = "exact",
+) -> jax.Array:
+    """KL(p ‖ softmax(classify(inputs + radius · d))), with p and the direction d held constant.
+
+    Args:
+        classify: the network in training mode.
+        inputs: [N, ...] batch.
+        clean_logits: `classify(inputs, noise_key)`, which gives p.
+        noise_key: the key of that clean pass.
+        key: draws the direction that the power iterations start from.
+        radius: ε.
+        iterations: how many power iterations; with none the direction is random.
+        style: "exact" is `adversarial_direction`, and every pass shares the clean pass's dropout
+            and noise. "released" is `released_direction`, and every pass draws its own.
+    """
+    clean_logits = jax.lax.stop_gradient(clean_logits)
+    if style == "exact":
+        direction = adversarial_direction(lambda x: classify(x, noise_key), inputs, key, iterations)
+    else:
+        key, noise_key = jax.random.split(key)
+        direction = released_direction(classify, inputs, clean_logits, key, iterations)
+    perturbed = inputs + radius * jax.lax.stop_gradient(direction)
+    return kl_divergence(clean_logits, classify(perturbed, noise_key))
+
+
+def adversarial_direction(
+    logits_of: Callable[[jax.Array], jax.Array], inputs: jax.Array, key: jax.Array, iterations: int
+) -> jax.Array:
+    """Power iteration on the KL's Hessian, giving a float32 direction of norm 1 for each example.
+
+    The Hessian at the clean input is `Jᵀ (diag(p) − p pᵀ) J`, with J the Jacobian of the logits.
+    Multiplying by it is the ξ → 0 limit of the usual probe at `x + ξd`, and so cannot lose ξ to
+    rounding. An example whose product vanishes keeps the direction it had.
+    """
+    logits, pull_back = jax.vjp(logits_of, inputs)
+    # J·d as the transpose of Jᵀ: layers with a custom VJP have no forward mode.
+    _, push_forward = jax.vjp(pull_back, jnp.zeros_like(logits))
+    p = jax.nn.softmax(logits.astype(jnp.float32))
+    winner = logits.argmax(axis=-1, keepdims=True)
+
+    noise = randomness.normal(key, inputs.shape)
+    direction = _unit_examples(noise, fallback=noise)
+    for _ in range(iterations):
+        (change,) = push_forward((direction.astype(inputs.dtype),))
+        # Measured from the winning class, the difference below does not cancel as p nears 1.
+        change = change - jnp.take_along_axis(change, winner, axis=-1)
+        curvature = p * (change - jnp.sum(p * change, axis=-1, keepdims=True))
+        (product,) = pull_back(curvature.astype(logits.dtype))
+        direction = _unit_examples(product.astype(jnp.float32), fallback=direction)
+    return direction
+
+
+def released_direction(
+    classify: Classifier,
+    inputs: jax.Array,
+    clean_logits: jax.Array,
+    key: jax.Array,
+    iterations: int,
+) -> jax.Array:
+    """The direction of the RCA authors' code, which the published presets were tuned with.
+
+    It has norm up to 1 at each pixel, not for each example, and each probe draws fresh noise.
+    """
+    start_key, *probe_keys = jax.random.split(key, 1 + iterations)
+
+    def divergence(probe: jax.Array, noise_key: jax.Array) -> jax.Array:
+        return kl_divergence(clean_logits, classify(probe, noise_key))
+
+    direction = _unit_pixels(randomness.normal(start_key, inputs.shape))
+    for probe_key in probe_keys:
+        probe = inputs + _RELEASED_PROBE_STEP * direction
+        direction = _unit_pixels(jax.grad(divergence)(probe, probe_key))
+    return direction
+
+
+def _unit_examples(vectors: jax.Array, fallback: jax.Array) -> jax.Array:
+    axes = tuple(range(1, vectors.ndim))
+    # A confident prediction gives values whose squares would underflow.
+    scaled = vectors / jnp.abs(vectors).max(axes, keepdims=True)
+    norms = jnp.sqrt(jnp.square(scaled).sum(axes, keepdims=True))
+    return jnp.where(jnp.isfinite(norms), scaled / norms, fallback)
+
+
+def _unit_pixels(vectors: jax.Array) -> jax.Array:
+    scaled = vectors / (1e-12 + jnp.abs(vectors).max())
+    return scaled / jnp.sqrt(1e-6 + jnp.square(scaled).sum(axis=-1, keepdims=True))

@@ -1,0 +1,29 @@
+"""The baseline: no adaptation."""
+
+import dataclasses
+from typing import ClassVar
+
+import jax
+
+from jaxts.losses.classification import cross_entropy
+from jaxts.methods.base import Batch, Loss, Method
+from jaxts.models.model import Model, Params
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class SourceOnly(Method):
+    """Train on the source alone, as a baseline."""
+
+    name: ClassVar[str] = "source-only"
+    sees_target: ClassVar[bool] = False
+    trains_joint_head: ClassVar[bool] = False
+
+    def loss(self, model: Model, params: Params, batch: Batch, key: jax.Array) -> Loss:
+        _, logits, statistics = model.train_pass(params, batch.source_images, key)
+        terms = {"classification": cross_entropy(logits, batch.source_labels)}
+        # The target borrows the source's statistics; its own would already be AdaBN.
+        return Loss(terms, {"source": statistics, "target": statistics})
+
+    def weights(self, progress: jax.Array) -> dict[str, jax.Array | float]:
+        return {"classification": 1.0}

@@ -1,0 +1,1 @@
+"""Networks: the only Flax code in jaxts."""

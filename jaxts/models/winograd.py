@@ -1,0 +1,129 @@
+"""3×3 convolution by Winograd's F(4×4, 3×3) (Lavin and Gray, 2016), for the CPU.
+
+Each 4×4 tile of the output takes 36 multiplications for each pair of channels where the direct
+method takes 144. In float32 the result differs by about 1e-5 of its size.
+"""
+
+import functools
+import math
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+_TILE, _PATCH = 4, 6
+_VALUES_AT_ONCE = 2**19  # of the input: a chunk's transformed copies then stay in cache
+
+# Bᵀ, G and Aᵀ of the paper, for the interpolation points 0, ±1, ±2 and ∞.
+_IMAGE = np.array(
+    [
+        [4, 0, -5, 0, 1, 0],
+        [0, -4, -4, 1, 1, 0],
+        [0, 4, -4, -1, 1, 0],
+        [0, -2, -1, 2, 1, 0],
+        [0, 2, -1, -2, 1, 0],
+        [0, 4, 0, -5, 0, 1],
+    ]
+)
+_KERNEL = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
+_OUTPUT = np.array(
+    [[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]]
+)
+
+
+def pays_off(images: jax.Array, kernel: jax.Array) -> bool:
+    """With few channels or pixels, the transforms cost more than the products save."""
+    wide = min(kernel.shape[2:]) >= 64 and min(images.shape[1:3]) >= 12
+    return wide and kernel.shape[:2] == (3, 3) and images.dtype.itemsize >= 4
+
+
+@functools.partial(jax.jit, static_argnums=2)
+def convolve(images: jax.Array, kernel: jax.Array, padding: int) -> jax.Array:
+    height, width = (size + 2 * padding - 2 for size in images.shape[1:3])
+    filters = kernel.shape[3]
+    weights = _kernel_basis(kernel.dtype) @ kernel.reshape(9, -1)
+    weights = weights.reshape(_PATCH**2, -1, filters)
+
+    def convolve_chunk(chunk: jax.Array) -> jax.Array:
+        patches = _transform_images(chunk, padding)
+        count, rows, columns = patches.shape[2:5]
+        products = (_as_matrices(patches) @ weights).reshape(*patches.shape[:-1], filters)
+        across = _mix(_OUTPUT, [products[:, j] for j in range(_PATCH)], axis=4)
+        tiles = _mix(_OUTPUT, list(across), axis=2)
+        return tiles.reshape(count, _TILE * rows, _TILE * columns, filters)[:, :height, :width]
+
+    chunks = lax.map(convolve_chunk, _in_chunks(images, _chunk_size(images)))
+    return chunks.reshape(len(images), height, width, filters)
+
+
+@functools.partial(jax.jit, static_argnums=2)
+def kernel_gradient(images: jax.Array, cotangent: jax.Array, padding: int) -> jax.Array:
+    """The transpose of `convolve` in its kernel."""
+    channels, filters = images.shape[3], cotangent.shape[3]
+
+    def add_chunk(total: jax.Array, chunk: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, None]:
+        patches = _transform_images(chunk[0], padding)
+        tiles = _transform(_OUTPUT.T, _padded(chunk[1], 0, 0))
+        return total + jnp.einsum("pnc,pnf->pcf", _as_matrices(patches), _as_matrices(tiles)), None
+
+    size = _chunk_size(images)
+    zeros = jnp.zeros((_PATCH**2, channels, filters), images.dtype)
+    total, _ = lax.scan(add_chunk, zeros, (_in_chunks(images, size), _in_chunks(cotangent, size)))
+    gradient = _kernel_basis(total.dtype).T @ total.reshape(_PATCH**2, -1)
+    return gradient.reshape(3, 3, channels, filters)
+
+
+def _kernel_basis(dtype: np.dtype) -> np.ndarray:
+    return np.kron(_KERNEL, _KERNEL).astype(dtype)
+
+
+def _chunk_size(images: jax.Array) -> int:
+    """The divisor of the batch size that is nearest to the ideal, as a ratio."""
+    count = len(images)
+    ideal = _VALUES_AT_ONCE / math.prod(images.shape[1:])
+    divisors = (size for size in range(1, count + 1) if count % size == 0)
+    return min(divisors, key=lambda size: abs(math.log(size / ideal)))
+
+
+def _in_chunks(images: jax.Array, size: int) -> jax.Array:
+    return images.reshape(-1, size, *images.shape[1:])
+
+
+def _padded(images: jax.Array, padding: int, overlap: int) -> jax.Array:
+    """With `padding` on each side, and then enough to hold whole tiles plus `overlap`."""
+    widths = [(padding, padding + (overlap - n - 2 * padding) % _TILE) for n in images.shape[1:3]]
+    return lax.optimization_barrier(jnp.pad(images, [(0, 0), *widths, (0, 0)]))
+
+
+def _transform_images(images: jax.Array, padding: int) -> jax.Array:
+    return _transform(_IMAGE, _padded(images, padding, _PATCH - _TILE))
+
+
+def _transform(matrix: np.ndarray, images: jax.Array) -> jax.Array:
+    """`matrix · window · matrixᵀ` at every fourth pixel, as [6, 6, N, rows, columns, C]."""
+    window = matrix.shape[1]
+
+    def taps(array: jax.Array, axis: int) -> list[jax.Array]:
+        last = array.shape[axis] - window
+        return [lax.slice_in_dim(array, i, i + last + 1, _TILE, axis) for i in range(window)]
+
+    down = _mix(matrix, taps(images, 1), axis=0)
+    return _mix(matrix, taps(down, 3), axis=1)
+
+
+def _mix(matrix: np.ndarray, parts: Sequence[jax.Array], axis: int) -> jax.Array:
+    """`matrix · parts` along a new axis, as one vectorised loop."""
+    shape = [1] * (parts[0].ndim + 1)
+    shape[axis] = len(matrix)
+    terms = [
+        column.reshape(shape).astype(part.dtype) * jnp.expand_dims(part, axis)
+        for column, part in zip(matrix.T, parts, strict=True)
+    ]
+    # Fused into the next mix, this one would be computed again for each of its taps.
+    return lax.optimization_barrier(functools.reduce(jnp.add, terms))
+
+
+def _as_matrices(transformed: jax.Array) -> jax.Array:
+    return transformed.reshape(_PATCH**2, -1, transformed.shape[-1])

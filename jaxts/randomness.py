@@ -1,0 +1,32 @@
+"""Bulk random numbers for masks, noise and initial weights.
+
+On CPU, `jax.random` makes each array in a loop of its own, which is slow to compile and to run.
+Here each value is a hash of the key and its index, so it fuses into whatever reads it, and is the
+same on any device and under any sharding. Keys are still split by `jax.random`.
+"""
+
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+
+def uniform(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+    """Float32 values strictly between 0 and 1."""
+    first, second = jax.random.key_data(key)[-2:]
+    index = jnp.arange(math.prod(shape), dtype=jnp.uint32).reshape(shape)
+    bits = _scramble(_scramble(index ^ first) + second)
+    return ((bits >> 9).astype(jnp.int32).astype(jnp.float32) + 0.5) / 2**23
+
+
+def normal(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+    """Float32 standard normal values."""
+    return math.sqrt(2) * jax.lax.erf_inv(2 * uniform(key, shape) - 1)
+
+
+def _scramble(bits: jax.Array) -> jax.Array:
+    """The finaliser of MurmurHash3: each input bit flips each output bit half of the time."""
+    bits = (bits ^ (bits >> 16)) * np.uint32(0x85EBCA6B)
+    bits = (bits ^ (bits >> 13)) * np.uint32(0xC2B2AE35)
+    return bits ^ (bits >> 16)

@@ -1,0 +1,1 @@
+"""The traceable core of training. Nothing here reads or writes a file."""

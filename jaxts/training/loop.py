@@ -1,0 +1,135 @@
+"""The jitted loop: the steps between two evaluations, then the Transfer Score."""
+
+import dataclasses
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from jaxts.methods.base import Batch, Method
+from jaxts.models.convolution import compiler_options
+from jaxts.models.model import Model
+from jaxts.scores.hopkins import DEFAULT_PROBES
+from jaxts.scores.neighbors import Neighbors
+from jaxts.scores.transfer import TransferScore, score
+from jaxts.settings import setting
+from jaxts.training.evaluation import infer_all
+from jaxts.training.optimizer import Optimization
+from jaxts.training.step import TrainState, initial_state, train_step
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """How long to train, and how to evaluate."""
+
+    steps: int = setting(1200, "optimiser steps", at_least=1, at_most=10**9)
+    eval_every: int = setting(100, "steps between evaluations", at_least=1)
+    batch_size: int = setting(32, "images from each domain in a step", at_least=2, at_most=2**16)
+    seed: int = setting(0, "seed of the weights, batches and noise", at_least=0, below=2**32)
+    early_stop: bool = setting(False, "stop once the Transfer Score has settled")
+    score_rows: int = setting(10_000, "most target images that an evaluation scores", at_least=2)
+    probes: int = setting(DEFAULT_PROBES, "probes of the Hopkins statistic", at_least=1)
+    neighbors: Neighbors = setting("faiss", "its nearest-neighbour search")
+
+
+class TrainingData(NamedTuple):
+    """Whole data sets, held on the device. Images are [N, H, W, C] in [0, 1]."""
+
+    source_images: jax.Array
+    source_labels: jax.Array
+    target_images: jax.Array
+    scored_images: jax.Array  # the target images that every evaluation scores
+
+
+class Metrics(NamedTuple):
+    losses: dict[str, jax.Array]  # means over the steps since the last evaluation
+    score: TransferScore
+    state_is_finite: jax.Array
+
+
+def train_steps(
+    model: Model,
+    plan: Plan,
+    count: int,
+    state: TrainState,
+    data: TrainingData,
+    method: Method,
+    optimization: Optimization,
+    key: jax.Array,
+) -> tuple[TrainState, dict[str, jax.Array]]:
+    """Scan `count` steps. Returns the new state and the mean of each loss."""
+
+    def step(state: TrainState, _: None) -> tuple[TrainState, dict[str, jax.Array]]:
+        batch_key, loss_key = jax.random.split(jax.random.fold_in(key, state.step))
+        batch = _draw_batch(data, plan.batch_size, batch_key)
+        progress = state.step / plan.steps
+        return train_step(model, method, optimization, state, batch, loss_key, progress)
+
+    state, losses = jax.lax.scan(step, state, length=count)
+    return state, jax.tree.map(jnp.mean, losses)
+
+
+def train_and_score(
+    model: Model,
+    plan: Plan,
+    count: int,
+    state: TrainState,
+    data: TrainingData,
+    method: Method,
+    optimization: Optimization,
+    key: jax.Array,
+) -> tuple[TrainState, Metrics]:
+    """`train_steps`, then the Transfer Score, always on the same rows and with the same key."""
+    state, losses = train_steps(model, plan, count, state, data, method, optimization, key)
+    features, logits = infer_all(model, state.params, state.statistics, data.scored_images)
+    weights = model.class_weights(state.params)
+    transfer = score(features, logits, weights, probes=plan.probes, neighbors=plan.neighbors)
+    finite = jnp.stack([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(state)]).all()
+    return state, Metrics(losses, transfer, finite)
+
+
+class Trainer:
+    """`train_and_score`, jitted, with its arguments placed on the device once."""
+
+    def __init__(
+        self,
+        model: Model,
+        method: Method,
+        optimization: Optimization,
+        plan: Plan,
+        data: TrainingData,
+    ) -> None:
+        self._init_key, train_key = jax.random.split(jax.random.key(plan.seed))
+        self._init = jax.jit(functools.partial(initial_state, model, optimization))
+        self._arguments = jax.device_put(
+            (data, method.without_idle_terms(), optimization, train_key)
+        )
+        self._train_and_score = jax.jit(
+            functools.partial(train_and_score, model, plan),
+            static_argnums=0,
+            donate_argnums=1,
+            compiler_options=compiler_options(),
+        )
+
+    def initial_state(self) -> TrainState:
+        return self._init(self._init_key)
+
+    def advance(self, state: TrainState, count: int) -> tuple[TrainState, Metrics]:
+        """Train `count` steps and score, in one call that uses `state` up.
+
+        The metrics come back on the host, in one transfer.
+        """
+        state, metrics = self._train_and_score(count, state, *self._arguments)
+        return state, jax.device_get(metrics)
+
+
+def _draw_batch(data: TrainingData, size: int, key: jax.Array) -> Batch:
+    source_key, target_key = jax.random.split(key)
+    source_rows = jax.random.randint(source_key, (size,), 0, len(data.source_images))
+    target_rows = jax.random.randint(target_key, (size,), 0, len(data.target_images))
+    return Batch(
+        data.source_images[source_rows].astype(jnp.float32),
+        data.source_labels[source_rows],
+        data.target_images[target_rows].astype(jnp.float32),
+    )

@@ -1,0 +1,55 @@
+import jax
+import numpy as np
+import pytest
+from scipy.special import softmax
+
+from jaxts.models.cnn import Architecture
+from jaxts.models.model import Model
+from tests import oracles
+from tests.samples import assert_trees_close, random_params
+
+KEY = jax.random.key(0)
+
+
+@pytest.mark.parametrize(
+    ("network", "size", "encoded", "kernels"),
+    [
+        ("quick", 4, (1, 1, 32), [(3, 32)] * 4 + [(3, 64)]),
+        ("small", 28, (7, 7, 64), [(3, 64)] * 9),
+        ("large", 12, (128,), [(3, 128)] * 3 + [(3, 256)] * 3 + [(3, 512), (1, 256), (1, 128)]),
+    ],
+)
+def test_networks_have_the_stated_layers_and_take_their_smallest_image(
+    network, size, encoded, kernels
+):
+    architecture = Architecture(network, size, instance_norm=True, dropout=0.1, noise=1.0)
+    architecture.check()
+    model = Model(architecture, 3, 10)
+    params, statistics = jax.eval_shape(model.init, KEY)
+    images = jax.ShapeDtypeStruct((2, size, size, 3), "f")
+    leaves = jax.tree.leaves([params["encoder"], params["class_head"]])
+    assert [(leaf.shape[0], leaf.shape[3]) for leaf in leaves if leaf.ndim == 4] == kernels
+    assert jax.eval_shape(model.train_pass, params, images, KEY)[0].shape == (2, *encoded)
+    features, logits = jax.eval_shape(model.infer, params, statistics, images)
+    assert model.class_weights(params).shape == (features.shape[1], 10)
+    assert logits.shape == (2, 10)
+    assert params["joint_head"]["linear"]["kernel"].shape[1] == 20
+
+
+def test_evaluation_with_a_batchs_statistics_repeats_its_training_pass():
+    model = Model(Architecture(), 1, 3)
+    params = random_params(model)
+    images = np.random.default_rng(0).random((9, 8, 8, 1), "f")
+
+    @jax.jit
+    def outputs():
+        encoded, _, own = model.train_pass(params, images, KEY)
+        _, joint = model.joint_head.train(params["joint_head"], encoded, KEY)
+        statistics = {"target": own, "joint_head": joint}
+        return [model.infer(params, statistics, images, head=h).logits for h in ("class", "joint")]
+
+    class_logits, joint_logits = outputs()
+    encoded = oracles.quick_encoder(params["encoder"], images.astype(np.float64))
+    assert_trees_close(class_logits, oracles.quick_head(params["class_head"], encoded), 1e-4)
+    halves = softmax(oracles.quick_head(params["joint_head"], encoded), axis=1)
+    assert_trees_close(softmax(joint_logits, axis=1), halves[:, :3] + halves[:, 3:], 1e-4)

@@ -1,0 +1,102 @@
+"""The hand-written gradients against JAX's own, and the values against NumPy."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from flax import nnx
+
+from jaxts.models import winograd
+from jaxts.models.convolution import compiler_options, convolve
+from jaxts.models.layers import Noise
+from jaxts.models.normalization import normalize_batch
+from jaxts.models.pooling import max_pool
+from tests import oracles
+from tests.samples import assert_trees_close
+
+
+def noise(*shapes):
+    rng = np.random.default_rng(0)
+    return [rng.normal(size=shape).astype("f") for shape in shapes]
+
+
+def derivatives(function, *arguments):
+    """The value, a VJP, and the transpose of that VJP, which is how VAT takes a JVP."""
+
+    @functools.partial(jax.jit, compiler_options=compiler_options())
+    def run(*arguments):
+        value, pull_back = jax.vjp(function, *arguments)
+        cotangent = np.sin(7 * noise(value.shape)[0])
+        gradients, push_forward = jax.vjp(pull_back, cotangent)
+        return value, *gradients, push_forward(jax.tree.map(jnp.cos, arguments))
+
+    return run(*arguments)
+
+
+def assert_same_derivatives(function, reference, *arguments):
+    results = (derivatives(f, *arguments) for f in (function, reference))
+    for actual, expected in zip(*results, strict=True):
+        assert_trees_close(actual, expected, 5e-5)
+
+
+@pytest.mark.parametrize(
+    ("images", "kernel", "padding", "uses_winograd"),
+    [
+        ((3, 6, 5, 2), (3, 3, 2, 4), 1, False),
+        ((3, 6, 5, 2), (3, 3, 2, 4), 0, False),
+        ((2, 12, 12, 64), (1, 1, 64, 64), 0, False),
+        ((16, 32, 32, 64), (3, 3, 64, 64), 1, True),
+        ((3, 14, 13, 64), (3, 3, 64, 72), 1, True),
+        ((3, 15, 14, 72), (3, 3, 72, 64), 0, True),
+    ],
+)
+def test_convolution(images, kernel, padding, uses_winograd):
+    images, kernel = noise(images, kernel)
+    assert winograd.pays_off(images, kernel) == uses_winograd
+    expected = oracles.convolve(images.astype(np.float64), kernel, padding)
+    assert_trees_close(convolve(images, kernel, padding), expected, 2e-5)
+
+    def reference(images, kernel):
+        layout = ("NHWC", "HWIO", "NHWC")
+        sides = [(padding, padding)] * 2
+        return jax.lax.conv_general_dilated(images, kernel, (1, 1), sides, None, None, layout)
+
+    assert_same_derivatives(lambda x, w: convolve(x, w, padding), reference, images, kernel)
+
+
+@pytest.mark.parametrize(("shape", "slope"), [((5, 4, 3, 6), 0.1), ((7, 6), 1.0)])
+def test_batch_norm(shape, slope):
+    def reference(x, scale, bias):
+        axes = tuple(range(x.ndim - 1))
+        standard = (x - x.mean(axes)) / jnp.sqrt(x.var(axes) + 1e-5)
+        return jax.nn.leaky_relu(standard * scale + bias, slope)
+
+    x, scale, bias = noise(shape, 6, 6)
+    assert_same_derivatives(lambda *a: normalize_batch(*a, slope)[0], reference, x + 3, scale, bias)
+
+
+def test_batch_norm_survives_a_large_offset():
+    (x,) = noise((500, 4))
+    _, moments = normalize_batch(x + 1000, jnp.ones(4), jnp.zeros(4), 1.0)
+    np.testing.assert_allclose(moments.variance, x.var(axis=0), rtol=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(2, 4, 6, 3), (2, 7, 5, 3)])
+def test_max_pool(shape):
+    assert_same_derivatives(max_pool, lambda x: nnx.max_pool(x, (2, 2), (2, 2)), *noise(shape))
+
+
+def test_equal_values_share_one_gradient():
+    gradient = jax.grad(lambda x: max_pool(x).sum())(jnp.ones((1, 2, 2, 1)))
+    assert gradient.ravel().tolist() == [1, 0, 0, 0]
+
+
+def test_noise_has_its_stated_rates_and_is_off_in_evaluation():
+    ones, key = jnp.ones((400, 500)), jax.random.key(0)
+    dropped = np.asarray(Noise(0.2)(ones, key))
+    assert np.unique(dropped).tolist() == [0, 1.25]
+    assert np.mean(dropped == 0) == pytest.approx(0.2, abs=0.005)
+    assert np.std(Noise(0.0, 2.0)(ones, key)) == pytest.approx(2, abs=0.02)
+    assert (Noise(0.2, 2.0)(ones, None) == 1).all()
