@@ -1,0 +1,7 @@
+"""`python -m jaxts` is the `jaxts` command."""
+
+import sys
+
+from jaxts.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,40 @@
+"""The entry point: subcommands, and one line for each failure."""
+
+import argparse
+import importlib.metadata
+import sys
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from jaxts.cli import predict, train
+from jaxts.errors import InputError, JaxtsError
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # An abbreviation would change its meaning whenever a flag is added.
+        super().__init__(allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see {self.prog} --help)")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command and return its exit status: 2 for bad input, 1 for a run that failed."""
+    parser = _Parser(prog="jaxts", description="Unsupervised domain adaptation in JAX.")
+    parser.add_argument(
+        "--version", action="version", version=importlib.metadata.version("jaxts-uda")
+    )
+    commands = parser.add_subparsers(required=True)
+    train.add_command(commands.add_parser("train", help="train and choose a checkpoint"))
+    predict.add_command(commands.add_parser("predict", help="classify with a trained run"))
+    try:
+        options = vars(parser.parse_args(arguments))
+        options.pop("run")(**options)
+    except (JaxtsError, OSError, MemoryError) as error:
+        print("jaxts: error:", *str(error).splitlines(), file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        print("jaxts: interrupted; run the same command to go on", file=sys.stderr)
+        return 130
+    return 0

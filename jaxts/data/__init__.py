@@ -1,0 +1,1 @@
+"""Files and bundled data in, arrays out."""

@@ -1,0 +1,1 @@
+"""The host side of training: configuration, run folders, selection and prediction."""

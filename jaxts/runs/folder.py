@@ -1,0 +1,120 @@
+"""The files of a run folder. docs/run-folder.md gives their format."""
+
+import contextlib
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from jaxts.errors import InputError
+from jaxts.runs.atomic import partial_path, write_atomically
+from jaxts.runs.checkpoints import Checkpoints
+from jaxts.runs.config import Config
+from jaxts.runs.manifest import Manifest
+from jaxts.runs.selection import Evaluation, select
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.checkpoints = Checkpoints(path / "checkpoints")
+        self._config = path / "config.json"
+        self._metrics = path / "metrics.jsonl"
+        self._summary = path / "summary.json"
+        self._lock = path / ".lock"
+
+    @contextlib.contextmanager
+    def claim(self, manifest: Manifest) -> Iterator[None]:
+        """Hold the folder for this run. One that holds anything else is refused untouched."""
+        self._require_free_for(manifest)
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            held = filelock.FileLock(self._lock).acquire(blocking=False)
+        except filelock.Timeout:
+            raise InputError(f"{self.path}: another process is training in this folder") from None
+        with held:
+            self._require_free_for(manifest)  # another run may have come and gone meanwhile
+            if not self._config.exists():
+                _write_json(self._config, manifest.to_json())
+            yield
+
+    def _require_free_for(self, manifest: Manifest) -> None:
+        if self._config.exists():
+            held, wanted = self.manifest().identity(), manifest.identity()
+            for name in wanted:
+                if held[name] != wanted[name]:
+                    difference = (
+                        f"its {name} data differ"
+                        if name in ("source", "target")
+                        else f"its {name.replace('_', '-')} is {held[name]}, not {wanted[name]}"
+                    )
+                    raise InputError(
+                        f"{self.path}: holds a different run ({difference}); choose another folder"
+                    )
+        elif self.path.is_dir():
+            if set(self.path.iterdir()) - {self._lock, partial_path(self._config)}:
+                raise InputError(f"{self.path}: is not empty and not a run; choose another folder")
+        elif self.path.exists():
+            raise InputError(f"{self.path}: is a file, not a folder")
+
+    def holds(self, path: Path) -> bool:
+        """Whether `path` is one of the run's own records."""
+        records = (self._config, self._metrics, self._summary, self.path / "checkpoints")
+        return any(path.resolve().is_relative_to(record.resolve()) for record in records)
+
+    def manifest(self) -> Manifest:
+        if not self._config.is_file():
+            raise InputError(f"{self.path}: is not a run folder; it has no {self._config.name}")
+        with _reading(self._config):
+            return Manifest.from_json(json.loads(self._config.read_bytes()))
+
+    def evaluations(self) -> list[Evaluation]:
+        """The evaluations up to the latest checkpoint.
+
+        A line is written before its checkpoint, so a kill can leave one that training will redo.
+        """
+        steps = self.checkpoints.steps()
+        if not steps:
+            return []
+        with _reading(self._metrics):
+            lines = [json.loads(line) for line in self._metrics.read_bytes().splitlines()]
+            saved = [line for line in lines if line["step"] <= steps[-1]]
+            if not saved or saved[-1]["step"] != steps[-1]:
+                raise InputError(f"it has no line for step {steps[-1]}, the latest checkpoint")
+        return saved
+
+    def chosen(self, config: Config) -> Evaluation:
+        """The best evaluation so far, or the latest while the ramps are not over."""
+        evaluations = self.evaluations()
+        if not evaluations:
+            raise InputError(f"{self.path}: holds no checkpoint")
+        return select(evaluations, config).best or evaluations[-1]
+
+    def write_evaluations(self, evaluations: list[Evaluation]) -> None:
+        write_atomically(self._metrics, "".join(json.dumps(line) + "\n" for line in evaluations))
+
+    def summary(self) -> dict[str, Any] | None:
+        """None until the run has finished."""
+        if not self._summary.exists():
+            return None
+        with _reading(self._summary):
+            return dict(json.loads(self._summary.read_bytes()))
+
+    def write_summary(self, summary: Mapping[str, Any]) -> None:
+        _write_json(self._summary, summary)
+
+
+def _write_json(path: Path, content: Mapping[str, Any]) -> None:
+    write_atomically(path, json.dumps(content, indent=2) + "\n")
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except KeyError as error:
+        raise InputError(f"{path}: cannot be read: it has no entry {error}") from None
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(f"{path}: cannot be read: {error}") from None

@@ -1,0 +1,109 @@
+"""What a run is: its settings and its data. Stored as `config.json`."""
+
+import dataclasses
+import hashlib
+import json
+from typing import Any, Self
+
+import numpy as np
+
+from jaxts.data.dataset import Dataset, Label, fingerprint
+from jaxts.data.images import Framing, PixelRange
+from jaxts.errors import InputError
+from jaxts.models.model import Domain, Model
+from jaxts.runs.config import Config
+
+FORMAT_VERSION = 1
+
+
+@dataclasses.dataclass(frozen=True)
+class DomainRecord:
+    name: str
+    rows: int
+    sha256: str  # of the images and, for the source alone, the labels
+    pixels: PixelRange
+
+
+@dataclasses.dataclass(frozen=True)
+class Manifest:
+    config: Config
+    preset: str | None
+    classes: tuple[Label, ...]
+    channels: int
+    source: DomainRecord
+    target: DomainRecord
+
+    @classmethod
+    def describe(cls, config: Config, preset: str | None, source: Dataset, target: Dataset) -> Self:
+        classes = source.classes()
+        source_record = _record(source, source.require_labels())
+        target_record = _record(target)
+        channels = max(source.images.shape[-1], target.images.shape[-1])
+        same_units = 0.5 < target_record.pixels.span / source_record.pixels.span < 2
+        if same_units and not config.method.sees_target:
+            # Scaling the target by its own extremes would already adapt to it.
+            target_record = dataclasses.replace(target_record, pixels=source_record.pixels)
+        return cls(config, preset, classes, channels, source_record, target_record)
+
+    def model(self) -> Model:
+        return Model(self.config.architecture, self.channels, len(self.classes))
+
+    def frame(self, images: np.ndarray, domain: Domain, name: str | None = None) -> np.ndarray:
+        """`images` as the network's input. Give a `name` for any that were not trained on."""
+        pixels = (self.source if domain == "source" else self.target).pixels
+        if name is not None:
+            pixels = pixels.for_new_images(images, name)
+        architecture = self.config.architecture
+        framing = Framing(architecture.image_size, self.channels, architecture.pad_images)
+        return framing.apply(images, pixels)
+
+    def identity(self) -> dict[str, Any]:
+        """All that decides the result. File names and target labels do not."""
+        return {
+            "method": self.config.method.name,
+            **self.config.settings(),
+            "source": self.source.sha256,
+            "target": self.target.sha256,
+        }
+
+    def folder_name(self) -> str:
+        digest = hashlib.sha256(json.dumps(self.identity(), sort_keys=True).encode()).hexdigest()
+        kind = self.preset or self.config.architecture.network
+        return f"{self.config.method.name}-{kind}-{digest[:8]}"
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format_version": FORMAT_VERSION,
+            "method": self.config.method.name,
+            "preset": self.preset,
+            "settings": self.config.settings(),
+            "classes": self.classes,
+            "channels": self.channels,
+            "source": dataclasses.asdict(self.source),
+            "target": dataclasses.asdict(self.target),
+        }
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        if stored["format_version"] != FORMAT_VERSION:
+            raise InputError(
+                f"its format version is {stored['format_version']}, and this jaxts reads "
+                f"{FORMAT_VERSION}; upgrade jaxts"
+            )
+        source, target = (
+            DomainRecord(**stored[domain] | {"pixels": PixelRange(**stored[domain]["pixels"])})
+            for domain in ("source", "target")
+        )
+        config = Config.resolve(stored["method"], None, stored["settings"])
+        classes = tuple(stored["classes"])
+        return cls(config, stored["preset"], classes, stored["channels"], source, target)
+
+
+def _record(dataset: Dataset, *labels: np.ndarray) -> DomainRecord:
+    if len(dataset.images) < 2:
+        raise InputError(f"{dataset.name}: training needs at least 2 images, and x holds 1")
+    pixels = PixelRange.of(dataset.images)
+    if pixels.span == 0:
+        raise InputError(f"{dataset.name}: every pixel of x is {pixels.low:g}")
+    digest = fingerprint(dataset.images, *labels)
+    return DomainRecord(dataset.name, len(dataset.images), digest, pixels)

@@ -1,0 +1,75 @@
+import csv
+import io
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import jaxts
+from jaxts.cli.main import main
+from jaxts.cli.predict import _cell
+from tests.samples import contents, shifted_bars
+
+IMAGES, LABELS = shifted_bars()[1]
+
+
+@pytest.fixture
+def predict(finished_run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.savez("images.npz", x=IMAGES, y=[0.5])  # labels are not read
+    return lambda *arguments: main(["predict", str(finished_run.folder), *arguments])
+
+
+def rows(text):
+    header, *body = csv.reader(io.StringIO(text))
+    assert header == ["id", "label", "confidence"]
+    return list(zip(*body, strict=True))
+
+
+@pytest.mark.parametrize("options", [{}, {"head": "joint"}, {"domain": "source"}])
+def test_an_array_gives_a_line_for_each_row(predict, finished_run, tmp_path, options):
+    chosen = [f"--{name}={value}" for name, value in options.items()]
+    assert predict("images.npz", "--out=new/table.csv", *chosen) == 0
+    ids, labels, confidence = rows((tmp_path / "new/table.csv").read_text())
+    expected = jaxts.load(finished_run.folder).predict(IMAGES, **options)
+    assert ids == tuple(map(str, range(90)))
+    assert labels == tuple(label.replace("=", "'=") for label in expected.labels)
+    np.testing.assert_allclose(np.array(confidence, float), expected.confidence, atol=1e-6)
+
+
+def test_a_folder_gives_paths_and_names_what_it_left_out(predict, tmp_path, capsys):
+    (tmp_path / "photos/sub").mkdir(parents=True)
+    Image.fromarray(IMAGES[0]).save("photos/=a, é.png")
+    Image.fromarray(IMAGES[1]).resize((24, 32), Image.Resampling.NEAREST).save("photos/sub/b.PNG")
+    (tmp_path / "photos/c.heic").touch()
+    assert predict("photos") == 0
+    output, error = capsys.readouterr()
+    assert rows(output)[:2] == [("'=a, é.png", "sub/b.PNG"), tuple(LABELS[:2])]
+    assert "c.heic" in error
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+cmd", "-a", "@x", "\t=1", " =1"])
+def test_names_stay_text(text):
+    assert _cell(text) == f"'{text}"
+
+
+def test_numbers_stay_numbers():
+    assert [_cell(label) for label in (-1, 7, "cat")] == [-1, 7, "cat"]
+
+
+def test_inputs_and_records_are_never_overwritten(predict, finished_run, tmp_path, capsys):
+    before = contents(tmp_path), contents(finished_run.folder)
+    for out in ("./images.npz", finished_run.folder / "summary.json", tmp_path):
+        assert predict("images.npz", f"--out={out}") == 2
+        assert capsys.readouterr().err.count("\n") == 1
+    assert (contents(tmp_path), contents(finished_run.folder)) == before
+
+
+def test_missing_things_are_named(predict, tmp_path, capsys):
+    (tmp_path / "empty").mkdir()
+    assert (
+        predict("empty") == predict("absent.npz") == main(["predict", "empty", "images.npz"]) == 2
+    )
+    causes = ["holds no image files", "no such file", "is not a run folder"]
+    for line, cause in zip(capsys.readouterr().err.splitlines(), causes, strict=True):
+        assert cause in line

@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from jaxts import InputError
+from jaxts.data.image_files import list_files, read_image
+from jaxts.data.images import Framing, PixelRange
+
+BYTES = PixelRange(0, 255)
+RGB = np.random.default_rng(0).integers(0, 256, (2, 28, 28, 3), np.uint8)
+
+
+@given(st.integers(1, 40), st.integers(1, 40), st.integers(4, 32))
+def test_resizing_matches_pillow(height, width, size):
+    images = np.random.default_rng(size).integers(0, 256, (2, height, width, 1))
+    framed = Framing(size, 3, pad=False).apply(images, BYTES)
+    for image, result in zip(images, framed, strict=True):
+        plane = Image.fromarray(image[..., 0].astype("f") / 255)
+        expected = np.asarray(plane.resize((size, size), Image.Resampling.BILINEAR))
+        np.testing.assert_allclose(result, np.dstack([expected] * 3), atol=1e-3)
+
+
+def test_colour_becomes_grey_as_in_pillow():
+    expected = np.asarray(Image.fromarray(RGB[0]).convert("L")) / 255
+    grey = Framing(28, 1, pad=False).apply(RGB, BYTES)
+    np.testing.assert_allclose(grey[0, ..., 0], expected, atol=3e-3)
+
+
+def test_only_nearly_large_enough_images_are_padded():
+    framing = Framing(32, 3, pad=True)
+    expected = np.pad(RGB / 255, [(0, 0), (2, 2), (2, 2), (0, 0)])
+    np.testing.assert_allclose(framing.apply(RGB, BYTES), expected, atol=1e-3)
+    for side in (16, 40):
+        assert (framing.apply(np.full((1, side, side, 3), 255), BYTES) == 1).all()
+
+
+@given(st.floats(1e-3, 1e3), st.floats(-1e4, 1e4))
+def test_units_do_not_matter(scale, offset):
+    stored = RGB * scale + offset
+    framed = Framing(28, 3, pad=False).apply(stored, PixelRange.of(stored))
+    np.testing.assert_allclose(framed, RGB / 255, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("trained", "images", "expected"),
+    [
+        ((0, 255), RGB // 20, (0, 255)),
+        ((3, 250), RGB.astype("f"), (3, 250)),
+        ((-1, 1), RGB / 255, (-1, 1)),
+        ((0, 255), RGB / 255, (0, 1)),
+        ((0, 1), RGB, (0, 255)),
+        ((0, 1), RGB * 0 + 200, (0, 255)),
+        ((0, 16), RGB, (0, 255)),
+        ((0, 65_535), RGB, (0, 255)),
+        ((0, 255), RGB.astype(np.uint16) * 257, (0, 65_535)),
+    ],
+)
+def test_new_images_keep_the_training_range_unless_their_units_differ(trained, images, expected):
+    assert PixelRange(*trained).for_new_images(images, "new") == PixelRange(*expected)
+
+
+@pytest.mark.parametrize("images", [RGB * 1e3, RGB / 127.5 - 1])
+def test_unknown_units_are_refused(images):
+    with pytest.raises(InputError, match=r"new: pixel values run from .* from 0 to 255"):
+        BYTES.for_new_images(images, "new")
+
+
+def test_image_files_read_as_they_are_shown(tmp_path):
+    upright = Image.fromarray(RGB[0, :20])
+    turned = Image.Exif()
+    turned[0x0112] = 6
+    upright.rotate(90, expand=True).save(tmp_path / "turned.png", exif=turned)
+    upright.convert("CMYK").save(tmp_path / "cmyk.tif")
+    upright.convert("RGBA").save(tmp_path / "opaque.png")
+    for path in tmp_path.iterdir():
+        np.testing.assert_array_equal(read_image(path), RGB[:1, :20])
+
+    deep = RGB[0, ..., 0].astype(np.uint16) * 257
+    Image.fromarray(deep).save(tmp_path / "deep.png")
+    np.testing.assert_array_equal(read_image(tmp_path / "deep.png")[0, ..., 0], deep)
+
+    (tmp_path / "cut.png").write_bytes((tmp_path / "opaque.png").read_bytes()[:200])
+    with pytest.raises(InputError, match=r"cut\.png: cannot be read as an image"):
+        read_image(tmp_path / "cut.png")
+
+
+def test_listing_passes_over_strays(tmp_path):
+    for name in ("b.PNG", "a/z.jpg", ".DS_Store", "a/Thumbs.db", ".git/x.png", "a/._z.jpg"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    assert list_files(tmp_path) == [tmp_path / "a/z.jpg", tmp_path / "b.PNG"]

@@ -1,0 +1,94 @@
+"""Small made-up data, and helpers that several test files share."""
+
+import contextlib
+import json
+
+import jax
+import numpy as np
+
+from jaxts.runs.folder import RunFolder
+from jaxts.training.step import abstract_state
+
+CLASSES = np.array(["across", "down", "=diagonal"])
+TINY = {
+    "steps": 60,
+    "eval_every": 10,
+    "batch_size": 16,
+    "image_size": 8,
+    "dropout": 0.1,
+    "vat_radius": 0.5,
+}
+
+
+def bars(count, seed):
+    """Noisy 8×8 uint8 pictures of three kinds of line, with text labels."""
+    rng = np.random.default_rng(seed)
+    kinds = np.arange(count) % 3
+    images = rng.integers(0, 40, (count, 8, 8))
+    for image, kind, place in zip(images, kinds, rng.integers(1, 7, count), strict=True):
+        image[[(place, slice(None)), (slice(None), place), np.diag_indices(8)][kind]] += 120
+    return images.astype(np.uint8), CLASSES[kinds]
+
+
+def shifted_bars():
+    """A source, and a target that is the same kind of picture plus a constant."""
+    images, labels = bars(90, seed=1)
+    return bars(120, seed=0), (images + 90, labels)
+
+
+def flags(settings):
+    return [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
+
+
+def metrics(folder):
+    return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
+
+
+def saved_state(folder, step):
+    run = RunFolder(folder)
+    manifest = run.manifest()
+    like = abstract_state(manifest.model(), manifest.config.optimization)
+    return run.checkpoints.restore(step, like)
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@contextlib.contextmanager
+def compilations():
+    """Yields a list that gains the name of each program that XLA compiles."""
+    names = []
+
+    def listener(event, seconds, fun_name=None, **_):
+        if event == "/jax/core/compile/backend_compile_duration":
+            names.append(fun_name)
+
+    jax.monitoring.register_event_duration_secs_listener(listener)
+    try:
+        yield names
+    finally:
+        jax.monitoring.unregister_event_duration_listener(listener)
+
+
+def assert_trees_equal(first, second):
+    jax.tree.map(np.testing.assert_array_equal, first, second)
+
+
+def assert_trees_close(first, second, tolerance):
+    """Each leaf agrees to `tolerance` times the largest magnitude in the second tree."""
+    atol = tolerance * max(np.abs(leaf).max() for leaf in jax.tree.leaves(second))
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=0, atol=atol), first, second)
+
+
+def random_params(model, seed=0):
+    """Weights drawn by NumPy, with scales and biases away from their initial 1 and 0."""
+    rng = np.random.default_rng(seed)
+
+    def draw(path, leaf):
+        noise = rng.normal(size=leaf.shape).astype(np.float32)
+        if path[-1].key == "kernel":
+            return noise * (2 * leaf.shape[-1] / leaf.size) ** 0.5
+        return (path[-1].key == "scale") + 0.2 * noise
+
+    return jax.tree.map_with_path(draw, jax.eval_shape(model.init, jax.random.key(0))[0])

@@ -1,0 +1,31 @@
+import os
+import re
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+
+
+def test_the_default_run_works_from_the_wheel_outside_the_checkout(tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    subprocess.run(build, cwd=ROOT, check=True)
+    (wheel,) = tmp_path.glob("jaxts_uda-*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(tmp_path / "site")
+        shipped = {name for name in archive.namelist() if name.endswith(".py")}
+    sources = {path.relative_to(ROOT).as_posix() for path in ROOT.glob("jaxts/**/*.py")}
+    assert shipped == sources | {"train/rca.py"}
+    (entry_points,) = tmp_path.glob("site/*.dist-info/entry_points.txt")
+    assert "jaxts = jaxts.cli.main:" in entry_points.read_text()
+
+    output = subprocess.check_output(
+        [sys.executable, "-m", "train.rca", "--steps=4", "--target-vat=0"],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": str(tmp_path / "site")},
+        text=True,
+    )
+    assert re.search(r"Chosen step: +4 of 4\nTransfer Score: +-?\d\.\d+\n", output)
+    assert re.search(r"Target accuracy \(oracle\): [\d.]+% \(source-only: [\d.]+%\)", output)
+    assert len(list(tmp_path.glob("runs/rca-quick-*/**/summary.json"))) == 2
