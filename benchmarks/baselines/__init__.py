@@ -1,0 +1,1 @@
+"""What jaxts is raced against. Nothing here imports JAX."""

@@ -1,0 +1,57 @@
+"""Printing results as a table or as JSON, with what they were measured on."""
+
+import importlib.metadata
+import json
+import os
+import platform
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from benchmarks.race import Timing
+
+_PACKAGES = ("jaxts-uda", "jax", "flax", "faiss-cpu", "scikit-learn", "torch")
+TIMING_COLUMNS = ("Median ms", "Range ms", "Compile s", "Peak MiB")
+
+
+def environment() -> dict[str, Any]:
+    installed = {package.name: package.version for package in importlib.metadata.distributions()}
+    cpuinfo = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
+    return {
+        "processor": model[1] if model else platform.machine(),
+        "cores": len(os.sched_getaffinity(0)) if cpuinfo.exists() else os.cpu_count(),
+        "device": jax.devices()[0].device_kind,
+        "python": platform.python_version(),
+        **{name: installed[name] for name in _PACKAGES if name in installed},
+    }
+
+
+def timing_cells(timing: Timing) -> list[str]:
+    return [
+        f"{1e3 * timing.median:,.1f}",
+        f"{1e3 * timing.fastest:,.1f}–{1e3 * timing.slowest:,.1f}",
+        f"{timing.compile_seconds:.1f}",
+        f"{timing.peak_mib:,.0f}",
+    ]
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(*columns, box=box.MARKDOWN)
+    for row in rows:
+        table.add_row(*row)
+    Console(width=200, markup=False).print(table)
+
+
+def print_environment() -> None:
+    print(", ".join(f"{name} {value}" for name, value in environment().items()))
+
+
+def print_json(results: dict[str, Any]) -> None:
+    print(json.dumps({"environment": environment(), **results}, indent=2, default=vars))

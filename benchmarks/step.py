@@ -1,0 +1,138 @@
+"""Time an RCA step inside jaxts's scanned loop beside the same work in PyTorch."""
+
+import argparse
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from benchmarks import reporting
+from benchmarks.race import Contender, Work, race
+from jaxts.models.convolution import compiler_options
+from jaxts.models.model import Model
+from jaxts.runs.config import Config
+from jaxts.training.loop import TrainingData, train_steps
+from jaxts.training.step import initial_state
+
+_ROWS = 1_000
+PEERS = {
+    "eager": "PyTorch, 4 passes, eager",
+    "compiled": "PyTorch, 4 passes, torch.compile",
+    "released": "PyTorch, released schedule",
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Case:
+    preset: str | None
+    channels: int
+    steps: int  # in one timed call on CPU
+
+    def config(self, **settings: Any) -> Config:
+        return Config.resolve("rca", self.preset, settings)
+
+
+CASES = {
+    "quick": Case(None, channels=1, steps=20),
+    "small": Case("svhn-mnist", channels=3, steps=2),
+    "large": Case("syndigits-svhn", channels=3, steps=2),
+}
+
+
+def measure(network: str, peers: Sequence[str], rounds: int, **settings: Any) -> dict[str, Any]:
+    from benchmarks.baselines import torch_steps
+
+    case, on_cpu = CASES[network], jax.default_backend() == "cpu"
+    precision = "bfloat16" if case.config(**settings).architecture.uses_bfloat16() else "float32"
+    config = case.config(**settings | {"precision": precision})
+    steps, side = (case.steps, 2048) if on_cpu else (25 * case.steps, 16_384)
+    shared = (config.settings(), case.channels, _ROWS, steps, "cpu" if on_cpu else "cuda")
+    contenders = {
+        "jaxts": Contender(functools.partial(_prepare, config, case.channels, steps), steps),
+        **{
+            PEERS[peer]: Contender(functools.partial(torch_steps.prepare, peer, *shared), steps)
+            for peer in peers
+        },
+        "product": Contender(functools.partial(_prepare_product, side, precision)),
+    }
+    timings = race(contenders, rounds)
+    return {
+        "network": network,
+        "batch_size": config.plan.batch_size,
+        "precision": precision,
+        "flops": torch_steps.four_pass_flops(config.settings(), case.channels),
+        "product_flops_per_second": 2 * side**3 / timings.pop("product").median,
+        "timings": timings,
+        "speedups": {name: t.median / timings["jaxts"].median for name, t in timings.items()},
+    }
+
+
+def print_results(results: Sequence[dict[str, Any]]) -> None:
+    for result in results:
+        rate = result["product_flops_per_second"]
+        print(
+            f"{result['network']} network, batch {result['batch_size']}, {result['precision']}: "
+            f"{result['flops'] / 1e9:,.1f} GFLOP a step; matrix product {rate / 1e9:,.0f} GFLOP/s"
+        )
+        reporting.print_table(
+            ["Step", *reporting.TIMING_COLUMNS, "Share of product rate", "Time ÷ jaxts's"],
+            (
+                [
+                    name,
+                    *reporting.timing_cells(timing),
+                    f"{result['flops'] / timing.median / rate:.0%}",
+                    f"{result['speedups'][name]:.2f}",
+                ]
+                for name, timing in result["timings"].items()
+            ),
+        )
+
+
+def _prepare(config: Config, channels: int, steps: int) -> Work:
+    model, size = Model(config.architecture, channels, 10), config.architecture.image_size
+    source, target = np.random.default_rng(0).random((2, _ROWS, size, size, channels)).astype("f2")
+    data = TrainingData(source, np.arange(_ROWS) % 10, target, target)
+    key = jax.random.key(0)
+    arguments = jax.device_put((data, config.method.without_idle_terms(), config.optimization, key))
+    state = jax.jit(functools.partial(initial_state, model))(config.optimization, key)
+    scan = jax.jit(
+        functools.partial(train_steps, model, config.plan, steps),
+        donate_argnums=0,
+        compiler_options=compiler_options(),
+    )
+
+    def work() -> None:
+        nonlocal state
+        state, _ = jax.block_until_ready(scan(state, *arguments))
+
+    return work
+
+
+def _prepare_product(side: int, precision: str) -> Work:
+    matrix = jax.random.normal(jax.random.key(0), (side, side), jnp.dtype(precision))
+    return lambda: (matrix @ matrix).block_until_ready()
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--networks", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--rounds", type=int, default=5, help="timed calls of each contender")
+    parser.add_argument("--batch-size", type=int, help="in place of each preset's own")
+    parser.add_argument("--json", action="store_true")
+    options = parser.parse_args(arguments)
+    settings = {"batch_size": options.batch_size} if options.batch_size else {}
+    results = [measure(n, options.peers, options.rounds, **settings) for n in options.networks]
+    if options.json:
+        reporting.print_json({"step": results})
+    else:
+        print_results(results)
+        reporting.print_environment()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,71 @@
+"""jaxts and the PyTorch baseline do the same work: same weights in, same gradients out."""
+
+import jax
+import numpy as np
+import pytest
+
+from benchmarks.step import CASES
+from jaxts import randomness
+from jaxts.methods.base import Batch
+from jaxts.models.model import Model
+from tests.samples import assert_trees_close, random_params
+
+pytestmark = pytest.mark.extended
+
+
+def in_torch_layout(params):
+    """jaxts's tree under the baseline's names."""
+    named = {}
+    for part, tree in params.items():
+        layers = (tree if part == "encoder" else tree.get("body", {})).get("layers", {})
+        blocks = [layer for _, layer in sorted(layers.items())]
+        if blocks and "kernel" not in blocks[0]:
+            named[f"{part}.input"] = blocks.pop(0)
+        for index, block in enumerate(blocks):
+            kernel = block["kernel"].transpose(3, 2, 0, 1)
+            named[f"{part}.{index}"] = {"kernel": kernel, **block["norm"]}
+        if "linear" in tree:
+            kernel = tree["linear"]["kernel"].T
+            named[f"{part}.out"] = {**tree["linear"], **tree.get("norm", {}), "kernel": kernel}
+    return {f"{n}.{kind}": np.array(x) for n, layer in named.items() for kind, x in layer.items()}
+
+
+@pytest.mark.parametrize(("case", "size"), [("quick", 16), ("small", 32), ("large", 16)])
+def test_same_losses_and_gradients(case, size, monkeypatch):
+    import torch
+
+    from benchmarks.baselines.torch_networks import Network
+    from benchmarks.baselines.torch_rca import TorchRCA
+
+    # The libraries cannot draw the same random numbers, so dropout is off and VAT's start is
+    # given. Float64 lifts the probe at ξ = 1e-6 above rounding.
+    config, channels = CASES[case].config(dropout=0.0, image_size=size), CASES[case].channels
+    rng = np.random.default_rng(0)
+    source, target, start = rng.random((3, 4, size, size, channels))
+    labels = np.array([0, 3, 9, 3])
+    model = Model(config.architecture, channels, 10)
+    params = jax.tree.map(np.float64, random_params(model))
+    method = config.method.without_idle_terms()
+
+    def objective(params):
+        terms = method.loss(model, params, Batch(source, labels, target), jax.random.key(0)).terms
+        return sum(weight * terms[name] for name, weight in method.weights(1.0).items()), terms
+
+    def tensor(images):
+        return torch.from_numpy(images).permute(0, 3, 1, 2)
+
+    monkeypatch.setattr(randomness, "normal", lambda *_: jax.numpy.asarray(start))
+    monkeypatch.setattr(torch, "randn_like", lambda _: tensor(start))
+    with jax.enable_x64():
+        gradients, terms = jax.device_get(jax.jit(jax.grad(objective, has_aux=True))(params))
+
+    network = Network(config.settings(), channels, 10)
+    weights = jax.tree.map(torch.from_numpy, in_torch_layout(params))
+    assert jax.tree.map(np.shape, weights) == jax.tree.map(np.shape, network.initial_weights())
+    peer = TorchRCA(config.settings(), network, weights)
+    peer_terms = peer.four_pass_terms(tensor(source), torch.from_numpy(labels), tensor(target))
+    peer.total(peer_terms).backward()
+
+    assert_trees_close(terms, {name: term.item() for name, term in peer_terms.items()}, 1e-5)
+    for name, gradient in in_torch_layout(gradients).items():
+        assert_trees_close(gradient, weights[name].grad.numpy(), 1e-3)
