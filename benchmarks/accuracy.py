@@ -4,7 +4,6 @@ Each run is the real command in a fresh process, and its checkpoint is chosen wi
 """
 
 import argparse
-import functools
 import json
 import os
 import statistics
@@ -21,11 +20,10 @@ import numpy as np
 
 from benchmarks import reporting
 from benchmarks.race import peak_mib
-from jaxts.models.convolution import compiler_options
+from jaxts.models.compilation import jit_network
 from jaxts.runs.folder import RunFolder
 from jaxts.runs.inputs import read_inputs
 from jaxts.runs.oracle import Oracle
-from jaxts.training.step import abstract_state
 
 TASKS = {
     "mnist-usps": {"source": "mnist_train", "target": "usps_train", "target_test": "usps_test"},
@@ -114,17 +112,15 @@ def _adabn_oracle_accuracy(source_only: Path, files: dict[str, Path]) -> float:
     """The chosen source-only weights, with BatchNorm statistics taken from the target."""
     folder = RunFolder(source_only)
     manifest = folder.manifest()
-    model, config = manifest.model(), manifest.config
     inputs = read_inputs(files.get("source"), files.get("target"), files.get("target_test"))
     assert inputs.oracle is not None
-    like = abstract_state(model, config.optimization)
-    state = folder.checkpoints.restore(folder.chosen(config)["step"], like)
+    step = folder.chosen(manifest.config)["step"]
+    state = folder.checkpoints.restore(step, manifest.abstract_state())
     rows = np.random.default_rng(0).permutation(manifest.target.rows)[:2048]
     images = manifest.frame(inputs.target.images[rows], "target")
-    train_pass = functools.partial(model.train_pass, key=jax.random.key(0))
-    *_, measured = jax.jit(train_pass, compiler_options=compiler_options())(state.params, images)
+    *_, measured = jit_network(manifest.model.train_pass)(state.params, images, jax.random.key(0))
     adapted = state._replace(statistics=state.statistics | {"target": measured})
-    return Oracle(manifest, model, inputs.oracle).accuracy(adapted)
+    return Oracle(manifest, inputs.oracle).accuracy(adapted)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

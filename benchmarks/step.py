@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks import reporting
 from benchmarks.race import Contender, Work, race
-from jaxts.models.convolution import compiler_options
+from jaxts.models.compilation import jit_network
 from jaxts.models.model import Model
 from jaxts.runs.config import Config
 from jaxts.training.loop import TrainingData, train_steps
@@ -96,18 +96,13 @@ def _prepare(config: Config, channels: int, steps: int) -> Work:
     model, size = Model(config.architecture, channels, 10), config.architecture.image_size
     source, target = np.random.default_rng(0).random((2, _ROWS, size, size, channels)).astype("f2")
     data = TrainingData(source, np.arange(_ROWS) % 10, target, target)
-    key = jax.random.key(0)
-    arguments = jax.device_put((data, config.method.without_idle_terms(), config.optimization, key))
-    state = jax.jit(functools.partial(initial_state, model))(config.optimization, key)
-    scan = jax.jit(
-        functools.partial(train_steps, model, config.plan, steps),
-        donate_argnums=0,
-        compiler_options=compiler_options(),
-    )
+    arguments = jax.device_put((data, config.method.without_idle_terms(), config.optimization, 0))
+    state = jit_network(initial_state, static_argnums=0)(model, config.optimization, 0)
+    scan = jit_network(train_steps, static_argnums=(0, 1, 2), donate_argnums=3)
 
     def work() -> None:
         nonlocal state
-        state, _ = jax.block_until_ready(scan(state, *arguments))
+        state, _ = jax.block_until_ready(scan(model, config.plan, steps, state, *arguments))
 
     return work
 

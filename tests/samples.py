@@ -7,7 +7,6 @@ import jax
 import numpy as np
 
 from jaxts.runs.folder import RunFolder
-from jaxts.training.step import abstract_state
 
 CLASSES = np.array(["across", "down", "=diagonal"])
 TINY = {
@@ -46,9 +45,7 @@ def metrics(folder):
 
 def saved_state(folder, step):
     run = RunFolder(folder)
-    manifest = run.manifest()
-    like = abstract_state(manifest.model(), manifest.config.optimization)
-    return run.checkpoints.restore(step, like)
+    return run.checkpoints.restore(step, run.manifest().abstract_state())
 
 
 def contents(folder):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxts.methods import METHODS, SourceOnly
+from jaxts.runs import hosts
 from jaxts.runs.config import sections
 from jaxts.runs.fit import fit
 from jaxts.runs.presets import PRESETS
@@ -25,6 +26,7 @@ def add_command(parser: argparse.ArgumentParser) -> None:
         )
         command.set_defaults(run=_train, method=name)
         _add_inputs(command)
+        _add_hosts(command)
         for title, section in sections(name).items():
             group = command.add_argument_group(title)
             for field in dataclasses.fields(section):
@@ -46,6 +48,13 @@ def _add_inputs(command: argparse.ArgumentParser) -> None:
     )
 
 
+def _add_hosts(command: argparse.ArgumentParser) -> None:
+    group = command.add_argument_group("several hosts (all three flags, on every host)")
+    group.add_argument("--coordinator", metavar="HOST:PORT", help="where process 0 listens")
+    group.add_argument("--processes", type=int, metavar="N", help="how many take part")
+    group.add_argument("--process-id", type=int, metavar="N", help="this one, counted from 0")
+
+
 def _flag_options(field: dataclasses.Field[Any]) -> dict[str, Any]:
     description = f"{field.metadata['description']} (default: {field.default})"
     if value_type(field) is bool:
@@ -54,7 +63,15 @@ def _flag_options(field: dataclasses.Field[Any]) -> dict[str, Any]:
     return {"help": description, "type": value_type(field), "metavar": metavar}
 
 
-def _train(method: str, **options: Any) -> None:
+def _train(
+    method: str,
+    coordinator: str | None = None,
+    processes: int | None = None,
+    process_id: int | None = None,
+    **options: Any,
+) -> None:
+    if (coordinator, processes, process_id) != (None, None, None):
+        hosts.join(coordinator, processes, process_id)
     result = fit(method=method, **options)
     accuracy = result.oracle_accuracy
     lines = {
@@ -69,5 +86,6 @@ def _train(method: str, **options: Any) -> None:
         baseline = fit(method=SourceOnly.name, **shared | {"out": result.folder / SourceOnly.name})
         lines["Target accuracy (oracle)"] += f" (source-only: {baseline.oracle_accuracy:.1%})"
     lines["Predict with"] = f"jaxts predict {shlex.quote(str(result.folder))} INPUT --out FILE.csv"
-    for title, value in lines.items():
-        print(f"{title + ':':26}{value}")
+    if hosts.is_first():
+        for title, value in lines.items():
+            print(f"{title + ':':26}{value}")

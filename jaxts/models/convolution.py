@@ -4,6 +4,8 @@ JAX writes the gradients of a convolution as convolutions in other layouts. In a
 CPU back end runs those on a path up to 200 times slower (github.com/jax-ml/jax/issues/12868).
 Here each gradient is an ordinary NHWC/HWIO convolution of transposed operands, and barriers keep
 XLA from folding the transposes back in. Other devices get JAX's own convolution.
+
+The full speed also needs the options of `jaxts.models.compilation`.
 """
 
 import functools
@@ -12,18 +14,6 @@ import jax
 from jax import lax
 
 from jaxts.models import winograd
-
-
-def compiler_options() -> dict[str, str]:
-    """Options for the outermost `jax.jit` around a network. There are none off CPU."""
-    if jax.default_backend() != "cpu":
-        return {}
-    return {
-        # By default YNNPACK also takes convolutions, and is several times slower at them.
-        "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_REDUCE",
-        # This pass removes the barriers before they have steered fusion.
-        "xla_disable_hlo_passes": "cse_barrier_expander",
-    }
 
 
 def convolve(images: jax.Array, kernel: jax.Array, padding: int) -> jax.Array:

@@ -1,5 +1,7 @@
 """The network as pure functions. This is the only place that splits and merges Flax modules."""
 
+import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any, Generic, Literal, TypeVar
 
@@ -47,17 +49,31 @@ class Part(Generic[Output]):
         return module(inputs, None)
 
 
+@dataclasses.dataclass(frozen=True)
 class Model:
-    """An encoder that feeds a K-way class head and a 2K-way joint head."""
+    """An encoder that feeds a K-way class head and a 2K-way joint head.
 
-    def __init__(self, architecture: Architecture, channels: int, classes: int) -> None:
-        self.classes = classes
-        self.encoder = Part[jax.Array](lambda rngs: architecture.encoder(channels, rngs))
-        self.class_head = Part[HeadOutput](lambda rngs: architecture.head(classes, rngs))
-        self.joint_head = Part[HeadOutput](lambda rngs: architecture.head(2 * classes, rngs))
+    It holds no weights and compares by value, so equal models share their compilations.
+    """
+
+    architecture: Architecture
+    channels: int
+    classes: int
+
+    @functools.cached_property
+    def encoder(self) -> Part[jax.Array]:
+        return Part(functools.partial(self.architecture.encoder, self.channels))
+
+    @functools.cached_property
+    def class_head(self) -> Part[HeadOutput]:
+        return Part(functools.partial(self.architecture.head, self.classes))
+
+    @functools.cached_property
+    def joint_head(self) -> Part[HeadOutput]:
+        return Part(functools.partial(self.architecture.head, 2 * self.classes))
 
     def init(self, key: jax.Array) -> tuple[Params, Statistics]:
-        parts = {
+        parts: dict[str, Part[Any]] = {
             "encoder": self.encoder,
             "class_head": self.class_head,
             "joint_head": self.joint_head,

@@ -25,7 +25,7 @@ class Checkpoints:
 
     def save(self, step: int, state: TrainState) -> None:
         with _checkpointer() as checkpointer:
-            checkpointer.save(self._folder / str(step), _stored(jax.device_get(state)))
+            checkpointer.save(self._folder / str(step), _stored(state))
 
     def restore(self, step: int, like: TrainState) -> TrainState:
         """The state as NumPy arrays, which suit any device. `like` needs only shapes and types."""
@@ -47,7 +47,10 @@ class Checkpoints:
 
 
 def _checkpointer() -> ocp.Checkpointer:
-    return ocp.Checkpointer(ocp.StandardCheckpointHandler())
+    me = jax.process_index()  # acts alone: Orbax would otherwise wait for the other processes
+    alone = ocp.options.MultiprocessingOptions(primary_host=me, active_processes={me})
+    handler = ocp.StandardCheckpointHandler(multiprocessing_options=alone)
+    return ocp.Checkpointer(handler, multiprocessing_options=alone)
 
 
 def _stored(state: TrainState) -> dict[str, Any]:

@@ -1,10 +1,12 @@
 """What a run is: its settings and its data. Stored as `config.json`."""
 
 import dataclasses
+import functools
 import hashlib
 import json
 from typing import Any, Self
 
+import jax
 import numpy as np
 
 from jaxts.data.dataset import Dataset, Label, fingerprint
@@ -12,6 +14,7 @@ from jaxts.data.images import Framing, PixelRange
 from jaxts.errors import InputError
 from jaxts.models.model import Domain, Model
 from jaxts.runs.config import Config
+from jaxts.training.step import TrainState, initial_state
 
 FORMAT_VERSION = 1
 
@@ -45,8 +48,13 @@ class Manifest:
             target_record = dataclasses.replace(target_record, pixels=source_record.pixels)
         return cls(config, preset, classes, channels, source_record, target_record)
 
+    @functools.cached_property
     def model(self) -> Model:
         return Model(self.config.architecture, self.channels, len(self.classes))
+
+    def abstract_state(self) -> TrainState:
+        """The shapes and types that this run's checkpoints hold."""
+        return jax.eval_shape(lambda: initial_state(self.model, self.config.optimization, 0))
 
     def frame(self, images: np.ndarray, domain: Domain, name: str | None = None) -> np.ndarray:
         """`images` as the network's input. Give a `name` for any that were not trained on."""
@@ -66,10 +74,12 @@ class Manifest:
             "target": self.target.sha256,
         }
 
+    def sha256(self) -> str:
+        return hashlib.sha256(json.dumps(self.identity(), sort_keys=True).encode()).hexdigest()
+
     def folder_name(self) -> str:
-        digest = hashlib.sha256(json.dumps(self.identity(), sort_keys=True).encode()).hexdigest()
         kind = self.preset or self.config.architecture.network
-        return f"{self.config.method.name}-{kind}-{digest[:8]}"
+        return f"{self.config.method.name}-{kind}-{self.sha256()[:8]}"
 
     def to_json(self) -> dict[str, Any]:
         return {

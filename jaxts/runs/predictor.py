@@ -1,23 +1,19 @@
 """Predicting with a run's chosen checkpoint."""
 
-import functools
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, get_args
 
-import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxts.data.dataset import checked_images
 from jaxts.data.image_files import read_image
 from jaxts.errors import InputError
-from jaxts.models.convolution import compiler_options
 from jaxts.models.model import Domain, HeadName
 from jaxts.runs.folder import RunFolder
-from jaxts.training.evaluation import infer_all
-from jaxts.training.step import abstract_state
+from jaxts.training.evaluation import logits_on_host
 
 
 class Predictions(NamedTuple):
@@ -37,17 +33,11 @@ class Predictor:
 
     def __init__(self, folder: RunFolder) -> None:
         self._manifest = folder.manifest()
-        config, model = self._manifest.config, self._manifest.model()
         self.classes = self._manifest.classes
         self.finished = folder.summary() is not None
-        self.step: int = folder.chosen(config)["step"]
-        state = folder.checkpoints.restore(self.step, abstract_state(model, config.optimization))
+        self.step: int = folder.chosen(self._manifest.config)["step"]
+        state = folder.checkpoints.restore(self.step, self._manifest.abstract_state())
         self._variables = (state.params, state.statistics)
-        self._infer = jax.jit(
-            functools.partial(infer_all, model),
-            static_argnames=("domain", "head"),
-            compiler_options=compiler_options(),
-        )
 
     def predict(
         self,
@@ -87,7 +77,7 @@ class Predictor:
             raise InputError(f"{method.name} does not train the joint head; use the class head")
 
     def _classify(self, framed: np.ndarray, domain: Domain, head: HeadName) -> Predictions:
-        logits = np.asarray(self._infer(*self._variables, framed, domain=domain, head=head).logits)
+        logits = logits_on_host(self._manifest.model, *self._variables, framed, domain, head)
         confidence = 1 / np.exp(logits - logits.max(axis=1, keepdims=True)).sum(axis=1)
         return Predictions(np.array(self.classes)[logits.argmax(axis=1)], confidence, logits)
 

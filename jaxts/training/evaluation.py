@@ -4,11 +4,15 @@ import math
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jaxts.models.cnn import HeadOutput
+from jaxts.models.compilation import jit_network
 from jaxts.models.model import Domain, HeadName, Model, Params, Statistics
+from jaxts.training.devices import gather_rows, split_rows
 
-_PIXELS_AT_ONCE = 2**15
+# A CPU is fastest when activations fit its cache, an accelerator when it has much to do.
+_PIXELS_AT_ONCE = {"cpu": 2**15, "accelerator": 2**20}
 
 
 def infer_all(
@@ -21,13 +25,28 @@ def infer_all(
 ) -> HeadOutput:
     """Features and logits of [N, H, W, C] images, a batch at a time to bound memory."""
     count, height, width, _ = images.shape
-    batches = math.ceil(count / max(1, _PIXELS_AT_ONCE // (height * width)))
+    pixels = _PIXELS_AT_ONCE["cpu" if jax.default_backend() == "cpu" else "accelerator"]
+    batches = math.ceil(count / max(1, pixels // (height * width)))
     size = math.ceil(count / batches)
     # Rows are independent in evaluation mode, so repeats can fill the last batch and be cut off.
     rows = jnp.minimum(jnp.arange(batches * size), count - 1).reshape(batches, size)
 
     def infer(batch: jax.Array) -> HeadOutput:
-        return model.infer(params, statistics, images[batch].astype(jnp.float32), domain, head)
+        inputs = split_rows(images[batch]).astype(jnp.float32)
+        return model.infer(params, statistics, inputs, domain, head)
 
-    stacked = jax.lax.map(infer, rows)
+    stacked = gather_rows(jax.lax.map(infer, rows))
     return HeadOutput(*(values.reshape(batches * size, -1)[:count] for values in stacked))
+
+
+def logits_on_host(
+    model: Model,
+    params: Params,
+    statistics: Statistics,
+    images: np.ndarray,
+    domain: Domain = "target",
+    head: HeadName = "class",
+) -> np.ndarray:
+    """The logits of `infer_all`, jitted, for callers outside traced code."""
+    infer = jit_network(infer_all, static_argnames=("model", "domain", "head"))
+    return np.asarray(infer(model, params, statistics, images, domain, head).logits)

@@ -1,19 +1,20 @@
 """The jitted loop: the steps between two evaluations, then the Transfer Score."""
 
 import dataclasses
-import functools
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jaxts.methods.base import Batch, Method
-from jaxts.models.convolution import compiler_options
+from jaxts.models.compilation import jit_network
 from jaxts.models.model import Model
 from jaxts.scores.hopkins import DEFAULT_PROBES
 from jaxts.scores.neighbors import Neighbors
 from jaxts.scores.transfer import TransferScore, score
 from jaxts.settings import setting
+from jaxts.training.devices import all_devices, copy_to, gather_rows, split_rows
 from jaxts.training.evaluation import infer_all
 from jaxts.training.optimizer import Optimization
 from jaxts.training.step import TrainState, initial_state, train_step
@@ -56,13 +57,14 @@ def train_steps(
     data: TrainingData,
     method: Method,
     optimization: Optimization,
-    key: jax.Array,
+    seed: jax.Array,
 ) -> tuple[TrainState, dict[str, jax.Array]]:
     """Scan `count` steps. Returns the new state and the mean of each loss."""
+    key = jax.random.fold_in(jax.random.key(seed), 1)
 
     def step(state: TrainState, _: None) -> tuple[TrainState, dict[str, jax.Array]]:
         batch_key, loss_key = jax.random.split(jax.random.fold_in(key, state.step))
-        batch = _draw_batch(data, plan.batch_size, batch_key)
+        batch = split_rows(_draw_batch(data, plan.batch_size, batch_key))
         progress = state.step / plan.steps
         return train_step(model, method, optimization, state, batch, loss_key, progress)
 
@@ -78,19 +80,19 @@ def train_and_score(
     data: TrainingData,
     method: Method,
     optimization: Optimization,
-    key: jax.Array,
+    seed: jax.Array,
 ) -> tuple[TrainState, Metrics]:
     """`train_steps`, then the Transfer Score, always on the same rows and with the same key."""
-    state, losses = train_steps(model, plan, count, state, data, method, optimization, key)
+    state, losses = train_steps(model, plan, count, state, data, method, optimization, seed)
     features, logits = infer_all(model, state.params, state.statistics, data.scored_images)
     weights = model.class_weights(state.params)
     transfer = score(features, logits, weights, probes=plan.probes, neighbors=plan.neighbors)
     finite = jnp.stack([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(state)]).all()
-    return state, Metrics(losses, transfer, finite)
+    return gather_rows((state, Metrics(losses, transfer, finite)))
 
 
 class Trainer:
-    """`train_and_score`, jitted, with its arguments placed on the device once."""
+    """`train_and_score`, jitted, with its arguments placed on the devices once."""
 
     def __init__(
         self,
@@ -100,27 +102,29 @@ class Trainer:
         plan: Plan,
         data: TrainingData,
     ) -> None:
-        self._init_key, train_key = jax.random.split(jax.random.key(plan.seed))
-        self._init = jax.jit(functools.partial(initial_state, model, optimization))
-        self._arguments = jax.device_put(
-            (data, method.without_idle_terms(), optimization, train_key)
-        )
-        self._train_and_score = jax.jit(
-            functools.partial(train_and_score, model, plan),
-            static_argnums=0,
-            donate_argnums=1,
-            compiler_options=compiler_options(),
+        self._model, self._mesh = model, all_devices()
+        self._plan = dataclasses.replace(plan, seed=0)  # traced, so that seeds share a compilation
+        self._data, self._method, self._optimization, self._seed = copy_to(
+            self._mesh, (data, method.without_idle_terms(), optimization, np.uint32(plan.seed))
         )
 
     def initial_state(self) -> TrainState:
-        return self._init(self._init_key)
+        initialize = jit_network(initial_state, static_argnums=0)
+        return initialize(self._model, self._optimization, self._seed)
+
+    def place(self, state: TrainState) -> TrainState:
+        """A restored state, ready for `advance`."""
+        return copy_to(self._mesh, state)
 
     def advance(self, state: TrainState, count: int) -> tuple[TrainState, Metrics]:
         """Train `count` steps and score, in one call that uses `state` up.
 
         The metrics come back on the host, in one transfer.
         """
-        state, metrics = self._train_and_score(count, state, *self._arguments)
+        call = jit_network(train_and_score, static_argnums=(0, 1, 2), donate_argnums=3)
+        arguments = (self._data, self._method, self._optimization, self._seed)
+        with jax.set_mesh(self._mesh):
+            state, metrics = call(self._model, self._plan, count, state, *arguments)
         return state, jax.device_get(metrics)
 
 

@@ -20,15 +20,10 @@ class TrainState(NamedTuple):
     optimizer: optax.OptState
 
 
-def initial_state(model: Model, optimization: Optimization, key: jax.Array) -> TrainState:
-    params, statistics = model.init(key)
+def initial_state(model: Model, optimization: Optimization, seed: jax.Array | int) -> TrainState:
+    params, statistics = model.init(jax.random.fold_in(jax.random.key(seed), 0))
     optimizer = optimization.transformation(0.0).init(params)
     return TrainState(jnp.zeros((), jnp.int32), params, statistics, optimizer)
-
-
-def abstract_state(model: Model, optimization: Optimization) -> TrainState:
-    """The state's shapes and types, without computing it."""
-    return jax.eval_shape(lambda: initial_state(model, optimization, jax.random.key(0)))
 
 
 def train_step(

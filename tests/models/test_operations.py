@@ -1,7 +1,5 @@
 """The hand-written gradients against JAX's own, and the values against NumPy."""
 
-import functools
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -9,7 +7,8 @@ import pytest
 from flax import nnx
 
 from jaxts.models import winograd
-from jaxts.models.convolution import compiler_options, convolve
+from jaxts.models.compilation import jit_network
+from jaxts.models.convolution import convolve
 from jaxts.models.layers import Noise
 from jaxts.models.normalization import normalize_batch
 from jaxts.models.pooling import max_pool
@@ -25,7 +24,7 @@ def noise(*shapes):
 def derivatives(function, *arguments):
     """The value, a VJP, and the transpose of that VJP, which is how VAT takes a JVP."""
 
-    @functools.partial(jax.jit, compiler_options=compiler_options())
+    @jit_network
     def run(*arguments):
         value, pull_back = jax.vjp(function, *arguments)
         cotangent = np.sin(7 * noise(value.shape)[0])

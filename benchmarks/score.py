@@ -1,0 +1,129 @@
+"""Time `jaxts.score` beside the released procedure, and check it against that code's results."""
+
+import argparse
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+import jaxts
+from benchmarks import reporting
+from benchmarks.baselines.sklearn_score import PROBE_SHARE, released_score
+from benchmarks.race import Contender, Work, race
+from jaxts.scores.hopkins import DEFAULT_PROBES
+
+VISDA_ROWS, WIDTH, CLASSES = 55_388, 256, 12
+_PEER = "released procedure, scikit-learn"
+_SEARCHES = ("faiss", "xla")
+# The released code's T for each reference file: its mean over 100 runs, with one batch.
+RELEASED = {"usps_adapted": 1.7046, "usps_source_only": 1.5513, "mnist_collapsed": 1.1823}
+
+
+def candidate(rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Clustered features, built in place so that making them sets no peak of memory."""
+    rng = np.random.default_rng(0)
+    weights = rng.standard_normal((WIDTH, CLASSES), np.float32)
+    # XLA uses a NumPy array without copying it only if it is aligned to 64 bytes.
+    memory = np.empty(rows * WIDTH + 16, np.float32)
+    features = memory[-memory.ctypes.data % 64 // 4 :][: rows * WIDTH].reshape(rows, WIDTH)
+    rng.standard_normal(dtype=np.float32, out=features)
+    for label, centre in enumerate(weights.T):
+        features[label::CLASSES] += centre
+    return features, features @ weights / WIDTH**0.5, weights
+
+
+def measure(rows: int, rounds: int, with_peer: bool) -> dict[str, Any]:
+    probe_counts = [DEFAULT_PROBES, int(PROBE_SHARE * rows)] if with_peer else [DEFAULT_PROBES]
+    contenders = {
+        f"jaxts, {search}, {probes} probes": Contender(
+            functools.partial(_prepare, rows, probes=probes, neighbors=search)
+        )
+        for probes in probe_counts
+        for search in _SEARCHES
+    }
+    if with_peer:
+        contenders[_PEER] = Contender(functools.partial(_prepare_peer, rows))
+    timings = race(contenders, rounds)
+    result = {"rows": rows, "input_mib": rows * WIDTH * 4 / 2**20, "timings": timings}
+    if with_peer:
+        result["speedups"] = {name: timings[_PEER].median / t.median for name, t in timings.items()}
+    return result
+
+
+def agreement(data: Path) -> list[dict[str, Any]]:
+    results = []
+    for name, released in RELEASED.items():
+        with np.load(data / "scores" / f"{name}.npz") as file:
+            arrays = [file[key] for key in ("features", "logits", "weights")]
+        faiss, xla = (
+            np.array(
+                [jaxts.score(*arrays, key=jax.random.key(k), neighbors=n).value for k in range(30)]
+            )
+            for n in ("faiss", "xla")
+        )
+        results.append(
+            {
+                "file": name,
+                "released": released,
+                "mean": float(faiss.mean()),
+                "deviation_across_keys": float(faiss.std(ddof=1)),
+                "largest_faiss_xla_gap": float(np.abs(faiss - xla).max()),
+            }
+        )
+    return results
+
+
+def print_results(results: Sequence[dict[str, Any]]) -> None:
+    for result in results:
+        print(f"{result['rows']:,} × {WIDTH} features ({result['input_mib']:,.0f} MiB)")
+        reporting.print_table(
+            ["Score", *reporting.TIMING_COLUMNS, "Extra MiB", "Times faster"],
+            (
+                [
+                    name,
+                    *reporting.timing_cells(timing),
+                    f"{timing.work_mib:,.0f}",
+                    f"{result['speedups'][name]:.1f}" if "speedups" in result else "",
+                ]
+                for name, timing in result["timings"].items()
+            ),
+        )
+
+
+def _prepare(rows: int, **options: Any) -> Work:
+    arrays = jax.block_until_ready(jax.device_put(candidate(rows)))
+    return lambda: jax.block_until_ready(jaxts.score(*arrays, **options))
+
+
+def _prepare_peer(rows: int) -> Work:
+    return functools.partial(released_score, *candidate(rows))
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=VISDA_ROWS, help="raced against the peer")
+    parser.add_argument(
+        "--scaling", nargs="*", type=int, default=[250_000, 10**6], help="rows for jaxts alone"
+    )
+    parser.add_argument("--rounds", type=int, default=5, help="timed calls of each contender")
+    parser.add_argument("--data", type=Path, help="folder with scores/NAME.npz, to check values")
+    parser.add_argument("--json", action="store_true")
+    options = parser.parse_args(arguments)
+    results = [measure(options.rows, options.rounds, with_peer=True)]
+    results += [measure(rows, options.rounds, with_peer=False) for rows in options.scaling]
+    agreed = agreement(options.data) if options.data else []
+    if options.json:
+        reporting.print_json({"score": results, "agreement": agreed})
+        return
+    print_results(results)
+    if agreed:
+        cells = ([f"{v:.5g}" if isinstance(v, float) else v for v in a.values()] for a in agreed)
+        reporting.print_table([key.replace("_", " ").capitalize() for key in agreed[0]], cells)
+    reporting.print_environment()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,93 @@
+import dataclasses
+import re
+
+import jax
+import numpy as np
+import pytest
+
+from jaxts.losses.vat import adversarial_direction
+from jaxts.models.cnn import Architecture
+from jaxts.models.compilation import jit_network
+from jaxts.models.model import Model
+from jaxts.runs.config import Config
+from jaxts.runs.driver import training_data
+from jaxts.runs.folder import RunFolder
+from jaxts.runs.inputs import read_inputs
+from jaxts.training.loop import Trainer, TrainingData, train_and_score
+from jaxts.training.step import initial_state
+from tests.samples import compilations, saved_state, shifted_bars
+
+
+@pytest.fixture(scope="module")
+def setup(finished_run):
+    manifest = RunFolder(finished_run.folder).manifest()
+    return manifest, training_data(manifest, read_inputs(*shifted_bars(), None))
+
+
+def test_the_loop_neither_recompiles_nor_transfers_between_evaluations(setup, finished_run):
+    manifest, data = setup
+    config = manifest.config
+    # Other numbers, and another seed, than those of the run that has been compiled.
+    method = dataclasses.replace(config.method, entropy=0.7, vat_radius=2.0, ramp=0.1)
+    optimization = dataclasses.replace(config.optimization, learning_rate=1e-4)
+    plan = dataclasses.replace(config.plan, seed=7)
+    trainer = Trainer(manifest.model, method, optimization, plan, data)
+    first = trainer.initial_state()
+    with compilations() as compiled, jax.transfer_guard("disallow"), jax.no_tracing():
+        second, _ = trainer.advance(first, 10)
+        third, _ = trainer.advance(second, 10)
+    assert compiled == []
+    assert third.step == 20
+    assert first.params["class_head"]["linear"]["kernel"].is_deleted()  # donated
+
+
+def test_the_compilation_counter_counts():
+    with compilations() as compiled:
+        jax.jit(lambda x: x + 1)(1.0)
+    assert len(compiled) == 1
+
+
+def lowered(config, platform):
+    model, size = Model(config.architecture, 3, 10), config.architecture.image_size
+    images = jax.ShapeDtypeStruct((50, size, size, 3), np.float16)
+    data = TrainingData(images, jax.ShapeDtypeStruct((50,), np.int32), images, images)
+    state = jax.eval_shape(lambda: initial_state(model, config.optimization, 0))
+    assert {leaf.dtype.name for leaf in jax.tree.leaves(state)} == {"float32", "int32"}
+    call = jax.jit(lambda *arguments: train_and_score(model, config.plan, 7, *arguments))
+    traced = call.trace(state, data, config.method.without_idle_terms(), config.optimization, 0)
+    _, metrics = traced.out_info
+    assert {x.dtype.name for x in (*metrics.losses.values(), *metrics.score)} == {"float32"}
+    return traced, traced.lower(lowering_platforms=(platform,)).as_text()
+
+
+def test_one_program_holds_the_scan_and_faiss():
+    traced, text = lowered(Config.resolve("rca", None, {}), "cpu")
+    scans = [e.params["length"] for e in traced.jaxpr.eqns if e.primitive.name == "scan"]
+    assert scans[0] == 7
+    assert text.count("@xla_buffer_python_cpu_callback") == 1
+    assert "optimization_barrier" in text
+    assert "bf16" not in text
+
+
+@pytest.mark.parametrize(("platform", "preset"), [("cuda", "svhn-mnist"), ("tpu", None)])
+def test_accelerators_get_bfloat16_and_no_cpu_workaround(platform, preset, monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: {"cuda": "gpu", "tpu": "tpu"}[platform])
+    _, text = lowered(Config.resolve("rca", preset, {"neighbors": "xla"}), platform)
+    convolutions = re.findall(r"stablehlo\.convolution.*", text)
+    assert convolutions
+    assert all(line.endswith("xbf16>") for line in convolutions)
+    assert "optimization_barrier" not in text
+    assert "callback" not in text
+
+
+def test_vats_direction_survives_bfloat16(setup, finished_run):
+    params, images = saved_state(finished_run.folder, 60).params, setup[1].target_images.astype("f")
+    key = jax.random.key(0)
+
+    def direction(precision):
+        model = Model(Architecture(precision=precision), 1, 3)
+        return adversarial_direction(lambda x: model.train_pass(params, x, key)[1], images, key, 1)
+
+    exact, rounded = (jit_network(direction, static_argnums=0)(p) for p in ("float32", "bfloat16"))
+    cosines = np.sum(np.asarray(exact) * np.asarray(rounded), axis=(1, 2, 3))
+    assert 0.9 < np.median(cosines) < 1 - 1e-6  # a random direction has about 0.1
