@@ -17,6 +17,7 @@ from jaxts.scores.hopkins import DEFAULT_PROBES
 
 VISDA_ROWS, WIDTH, CLASSES = 55_388, 256, 12
 _PEER = "released procedure, scikit-learn"
+_TUNED_PEER = "the same with float32 points"
 _SEARCHES = ("faiss", "xla")
 # The released code's T for each reference file: its mean over 100 runs, with one batch.
 RELEASED = {"usps_adapted": 1.7046, "usps_source_only": 1.5513, "mnist_collapsed": 1.1823}
@@ -45,7 +46,8 @@ def measure(rows: int, rounds: int, with_peer: bool) -> dict[str, Any]:
         for search in _SEARCHES
     }
     if with_peer:
-        contenders[_PEER] = Contender(functools.partial(_prepare_peer, rows))
+        contenders[_PEER] = Contender(functools.partial(_prepare_peer, rows, np.float64))
+        contenders[_TUNED_PEER] = Contender(functools.partial(_prepare_peer, rows, np.float32))
     timings = race(contenders, rounds)
     result = {"rows": rows, "input_mib": rows * WIDTH * 4 / 2**20, "timings": timings}
     if with_peer:
@@ -98,8 +100,8 @@ def _prepare(rows: int, **options: Any) -> Work:
     return lambda: jax.block_until_ready(jaxts.score(*arrays, **options))
 
 
-def _prepare_peer(rows: int) -> Work:
-    return functools.partial(released_score, *candidate(rows))
+def _prepare_peer(rows: int, point_type: type) -> Work:
+    return functools.partial(released_score, *candidate(rows), point_type)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -1,7 +1,6 @@
 """`python -m jaxts` is the `jaxts` command."""
 
-import sys
+from jaxts.cli.entry import run
 
-from jaxts.cli.main import main
-
-sys.exit(main())
+if __name__ == "__main__":
+    run()

@@ -1,4 +1,4 @@
-"""Bulk random numbers for masks, noise and initial weights.
+"""Bulk random numbers for batches, masks, noise, probes and initial weights.
 
 On CPU, `jax.random` makes each array in a loop of its own, which is slow to compile and to run.
 Here each value is a hash of the key and its index, so it fuses into whatever reads it, and is the
@@ -12,17 +12,25 @@ import jax.numpy as jnp
 import numpy as np
 
 
+def indices(key: jax.Array, count: int, total: int) -> jax.Array:
+    """`count` integers from 0 to below `total`, drawn with replacement."""
+    return (_bits(key, (count,)) % total).astype(jnp.int32)
+
+
 def uniform(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
     """Float32 values strictly between 0 and 1."""
-    first, second = jax.random.key_data(key)[-2:]
-    index = jnp.arange(math.prod(shape), dtype=jnp.uint32).reshape(shape)
-    bits = _scramble(_scramble(index ^ first) + second)
-    return ((bits >> 9).astype(jnp.int32).astype(jnp.float32) + 0.5) / 2**23
+    return ((_bits(key, shape) >> 9).astype(jnp.int32).astype(jnp.float32) + 0.5) / 2**23
 
 
 def normal(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
     """Float32 standard normal values."""
     return math.sqrt(2) * jax.lax.erf_inv(2 * uniform(key, shape) - 1)
+
+
+def _bits(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+    first, second = jax.random.key_data(key)[-2:]
+    index = jnp.arange(math.prod(shape), dtype=jnp.uint32).reshape(shape)
+    return _scramble(_scramble(index ^ first) + second)
 
 
 def _scramble(bits: jax.Array) -> jax.Array:

@@ -25,3 +25,10 @@ def test_neighbouring_values_and_keys_are_uncorrelated(seed, lag):
     values = np.asarray(values)
     for second in (np.roll(values, lag), others):
         assert abs(np.corrcoef(values, second)[0, 1]) < 5 / SIZE**0.5
+
+
+@given(seeds, st.sampled_from([2, 7, 1024]))
+def test_indices_are_even_and_reach_every_row(seed, total):
+    counts = np.bincount(randomness.indices(jax.random.key(seed), SIZE, total))
+    assert len(counts) == total
+    assert stats.chisquare(counts).pvalue > 1e-5

@@ -18,7 +18,7 @@ def test_the_default_run_works_from_the_wheel_outside_the_checkout(tmp_path):
     sources = {path.relative_to(ROOT).as_posix() for path in ROOT.glob("jaxts/**/*.py")}
     assert shipped == sources | {"train/rca.py"}
     (entry_points,) = tmp_path.glob("site/*.dist-info/entry_points.txt")
-    assert "jaxts = jaxts.cli.main:" in entry_points.read_text()
+    assert "jaxts = jaxts.cli.entry:run" in entry_points.read_text()
 
     output = subprocess.check_output(
         [sys.executable, "-m", "train.rca", "--steps=4", "--target-vat=0"],

@@ -2,7 +2,7 @@
 
 import sys
 
-from jaxts.cli.main import main
+from jaxts.cli.entry import run
 
 if __name__ == "__main__":
-    sys.exit(main(["train", "rca", *sys.argv[1:]]))
+    run(["train", "rca", *sys.argv[1:]])

@@ -9,16 +9,16 @@ _BATCH = 32
 
 
 def released_score(
-    features: np.ndarray, logits: np.ndarray, weights: np.ndarray, probes: int | None = None
+    features: np.ndarray, logits: np.ndarray, weights: np.ndarray, point_type: type = np.float64
 ) -> float:
+    """The authors leave the uniform points in float64, which takes scikit-learn's slower path."""
     rows, classes = logits.shape
-    probes = probes or int(PROBE_SHARE * rows)
+    probes = int(PROBE_SHARE * rows)
     rng = np.random.default_rng(0)
 
     index = NearestNeighbors(n_neighbors=2).fit(features)
     points = rng.uniform(features.min(axis=0), features.max(axis=0), (probes, features.shape[1]))
-    # In the features' own type: for mixed types scikit-learn leaves its fastest path.
-    u = index.kneighbors(points.astype(features.dtype))[0][:, 0].sum()
+    u = index.kneighbors(points.astype(point_type))[0][:, 0].sum()
     w = index.kneighbors(features[rng.choice(rows, probes, replace=False)])[0][:, 1].sum()
 
     batches = np.split(softmax(logits, axis=1), range(_BATCH, rows, _BATCH))

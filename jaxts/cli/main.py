@@ -1,4 +1,4 @@
-"""The entry point: subcommands, and one line for each failure."""
+"""The command: subcommands, and one line for each failure."""
 
 import argparse
 import importlib.metadata
@@ -34,7 +34,4 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (JaxtsError, OSError, MemoryError) as error:
         print("jaxts: error:", *str(error).splitlines(), file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
-    except KeyboardInterrupt:
-        print("jaxts: interrupted; run the same command to go on", file=sys.stderr)
-        return 130
     return 0

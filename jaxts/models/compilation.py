@@ -11,6 +11,8 @@ _CPU_OPTIONS = {
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_REDUCE",
     # This pass removes optimisation barriers before they have steered fusion.
     "xla_disable_hlo_passes": "cse_barrier_expander",
+    # Compiles a fifth sooner, and runs as fast.
+    "xla_backend_optimization_level": 1,
 }
 
 

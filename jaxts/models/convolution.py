@@ -11,6 +11,8 @@ The full speed also needs the options of `jaxts.models.compilation`.
 import functools
 
 import jax
+import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from jaxts.models import winograd
@@ -29,9 +31,23 @@ def _direct(images: jax.Array, kernel: jax.Array, padding: int) -> jax.Array:
     )
 
 
+def _multiply_then_shift(images: jax.Array, kernel: jax.Array, padding: int) -> jax.Array:
+    """For very few filters, as in the gradient of an input image: one product serves all taps."""
+    size, _, channels, filters = kernel.shape
+    products = images @ kernel.transpose(2, 0, 1, 3).reshape(channels, -1)
+    products = jnp.pad(products, [(0, 0), (padding, padding), (padding, padding), (0, 0)])
+    products = products.reshape(*products.shape[:3], size, size, filters)
+    height, width = (n - size + 1 for n in products.shape[1:3])
+    taps = [products[:, i : i + height, j : j + width, i, j] for i, j in np.ndindex(size, size)]
+    return lax.optimization_barrier(functools.reduce(jnp.add, taps))
+
+
 def _fastest(images: jax.Array, kernel: jax.Array, padding: int) -> jax.Array:
-    method = winograd.convolve if winograd.pays_off(images, kernel) else _direct
-    return method(images, kernel, padding)
+    if winograd.pays_off(images, kernel):
+        return winograd.convolve(images, kernel, padding)
+    if kernel.shape[3] <= 3:
+        return _multiply_then_shift(images, kernel, padding)
+    return _direct(images, kernel, padding)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))

@@ -7,7 +7,6 @@ from typing import Any
 
 import jax
 import numpy as np
-import orbax.checkpoint as ocp
 
 from jaxts.errors import InputError
 from jaxts.training.step import TrainState
@@ -46,7 +45,9 @@ class Checkpoints:
                 shutil.rmtree(path)
 
 
-def _checkpointer() -> ocp.Checkpointer:
+def _checkpointer() -> Any:
+    import orbax.checkpoint as ocp  # takes a second, which a refused command need not wait
+
     me = jax.process_index()  # acts alone: Orbax would otherwise wait for the other processes
     alone = ocp.options.MultiprocessingOptions(primary_host=me, active_processes={me})
     handler = ocp.StandardCheckpointHandler(multiprocessing_options=alone)

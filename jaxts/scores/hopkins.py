@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
+from jaxts import randomness
 from jaxts.errors import InputError
 from jaxts.scores.matrices import as_matrix
 from jaxts.scores.neighbors import Neighbors, nearest_distances
@@ -66,7 +67,8 @@ def _hopkins(
     longest = distances.max()
     log_u, log_w = jax.nn.logsumexp(power * jnp.log(distances / longest).reshape(2, -1), axis=1)
     statistic = jnp.where(longest == 0, 0.5, jax.nn.sigmoid(log_u - log_w))
-    return jnp.where(jnp.isfinite(features).all(), statistic, jnp.nan)
+    # Sums carry any NaN or infinity, and need no [N, D] mask.
+    return jnp.where(jnp.isfinite(features.sum(axis=0)).all(), statistic, jnp.nan)
 
 
 def draw_probes(features: jax.Array, key: jax.Array, count: int) -> tuple[jax.Array, jax.Array]:
@@ -74,7 +76,7 @@ def draw_probes(features: jax.Array, key: jax.Array, count: int) -> tuple[jax.Ar
     point_key, row_key = jax.random.split(key)
     rows, width = features.shape
     low, high = features.min(axis=0), features.max(axis=0)
-    points = jax.random.uniform(point_key, (count, width), jnp.float32, low, high)
+    points = low + (high - low) * randomness.uniform(point_key, (count, width))
     # `jax.random.choice` would sort all N rows several times over.
-    _, drawn = jax.lax.top_k(jax.random.uniform(row_key, (rows,), jnp.float32), count)
+    _, drawn = jax.lax.top_k(randomness.uniform(row_key, (rows,)), count)
     return points, drawn

@@ -1,5 +1,6 @@
 """Exact nearest-neighbour distances, from FAISS or from XLA, inside traced code."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Literal, NamedTuple, get_args
 
 import jax
@@ -11,8 +12,8 @@ from jaxts.errors import InputError
 
 Neighbors = Literal["faiss", "xla"]
 
-_FAISS_CHUNK_ROWS = 16_384
-_XLA_CHUNK_ROWS = 2_048
+_CHUNK_ROWS = 2_048
+_MAX_THREADS = 16  # each holds a chunk and one of OpenBLAS's limited buffers
 
 
 class _Search(NamedTuple):
@@ -58,7 +59,7 @@ def nearest_distances(
 
 def _xla_nearest(search: _Search) -> jax.Array:
     total = len(search.rows)
-    size = min(total, _XLA_CHUNK_ROWS)
+    size = min(total, _CHUNK_ROWS)
 
     def visit(
         best: tuple[jax.Array, jax.Array], start: jax.Array
@@ -107,13 +108,20 @@ def _faiss_nearest(*arrays: object) -> np.ndarray:
     import faiss
 
     queries, rows, excluded, centre, scale = map(np.asarray, arrays)
-    two_best = faiss.ResultHeap(len(queries), 2)
-    for start in range(0, len(rows), _FAISS_CHUNK_ROWS):
+
+    def search_chunk(start: int) -> tuple[np.ndarray, np.ndarray]:
+        # One thread for each chunk is much faster than FAISS's threads sharing one product.
+        faiss.omp_set_num_threads(1)  # for this thread alone
         with np.errstate(invalid="ignore"):  # the caller turns non-finite rows into NaN
-            chunk = rows[start : start + _FAISS_CHUNK_ROWS] - centre
+            chunk = rows[start : start + _CHUNK_ROWS] - centre
             chunk /= scale
         distances, indices = faiss.knn(queries, chunk, 2)
-        two_best.add_result(distances, indices + start)
+        return distances, indices + start
+
+    two_best = faiss.ResultHeap(len(queries), 2)
+    with ThreadPoolExecutor(min(faiss.omp_get_max_threads(), _MAX_THREADS)) as threads:
+        for found in threads.map(search_chunk, range(0, len(rows), _CHUNK_ROWS)):
+            two_best.add_result(*found)
     two_best.finalize()
     first, second = two_best.I.T
     return np.where(first == excluded, second, first).astype(np.int32)

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxts import randomness
 from jaxts.methods.base import Batch, Method
 from jaxts.models.compilation import jit_network
 from jaxts.models.model import Model
@@ -72,6 +73,13 @@ def train_steps(
     return state, jax.tree.map(jnp.mean, losses)
 
 
+def score_state(model: Model, plan: Plan, state: TrainState, images: jax.Array) -> TransferScore:
+    """The Transfer Score on target images, with a fixed key so that checkpoints compare."""
+    features, logits = infer_all(model, state.params, state.statistics, images)
+    weights = model.class_weights(state.params)
+    return score(features, logits, weights, probes=plan.probes, neighbors=plan.neighbors)
+
+
 def train_and_score(
     model: Model,
     plan: Plan,
@@ -82,11 +90,9 @@ def train_and_score(
     optimization: Optimization,
     seed: jax.Array,
 ) -> tuple[TrainState, Metrics]:
-    """`train_steps`, then the Transfer Score, always on the same rows and with the same key."""
+    """`train_steps`, then `score_state`, as one program."""
     state, losses = train_steps(model, plan, count, state, data, method, optimization, seed)
-    features, logits = infer_all(model, state.params, state.statistics, data.scored_images)
-    weights = model.class_weights(state.params)
-    transfer = score(features, logits, weights, probes=plan.probes, neighbors=plan.neighbors)
+    transfer = score_state(model, plan, state, data.scored_images)
     finite = jnp.stack([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(state)]).all()
     return gather_rows((state, Metrics(losses, transfer, finite)))
 
@@ -130,8 +136,8 @@ class Trainer:
 
 def _draw_batch(data: TrainingData, size: int, key: jax.Array) -> Batch:
     source_key, target_key = jax.random.split(key)
-    source_rows = jax.random.randint(source_key, (size,), 0, len(data.source_images))
-    target_rows = jax.random.randint(target_key, (size,), 0, len(data.target_images))
+    source_rows = randomness.indices(source_key, size, len(data.source_images))
+    target_rows = randomness.indices(target_key, size, len(data.target_images))
     return Batch(
         data.source_images[source_rows].astype(jnp.float32),
         data.source_labels[source_rows],

@@ -78,7 +78,7 @@ def test_the_distance_from_the_origin_to_three_four_is_five(neighbors):
 
 @pytest.mark.parametrize("extra", [1, 300])
 def test_the_search_crosses_chunks(neighbors, extra):
-    rows = blobs(searches._FAISS_CHUNK_ROWS + extra, 8, 1.0)
+    rows = blobs(3 * searches._CHUNK_ROWS + extra, 8, 1.0)
     excluded = np.linspace(0, len(rows) - 1, 50).astype(np.int32)
     queries = np.concatenate([rows[excluded], rows[excluded] + 0.01])
     expected = cdist(queries, rows)

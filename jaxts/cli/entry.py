@@ -1,0 +1,29 @@
+"""The process around the command: its exit status, and Ctrl-C."""
+
+import os
+import sys
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NoReturn
+
+from rich.console import Console
+
+
+def run(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Run the command on a second thread, leaving this one free to notice Ctrl-C.
+
+    A thread inside a jitted call notices nothing until the call ends, which can take minutes.
+    """
+
+    def command() -> int:
+        from jaxts.cli.main import main
+
+        return main(arguments)
+
+    try:
+        sys.exit(ThreadPoolExecutor(1).submit(command).result())
+    except KeyboardInterrupt:
+        console = Console(file=sys.__stderr__)
+        console.show_cursor()  # the progress bar hides it
+        console.out("\njaxts: interrupted; run the same command to go on", highlight=False)
+        os._exit(130)  # every file is written so that it survives a kill
