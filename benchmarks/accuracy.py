@@ -38,7 +38,11 @@ CREDIT = (
 
 
 def measure(
-    task: str, data: Path, seeds: Sequence[int], flags: Sequence[str] = (), baselines: bool = True
+    task: str,
+    data: Path | None,
+    seeds: Sequence[int],
+    flags: Sequence[str] = (),
+    baselines: bool = True,
 ) -> dict[str, Any]:
     files = _files(task, data)
     flags = [*flags, *(f"--{role.replace('_', '-')}={path}" for role, path in files.items())]
@@ -80,12 +84,20 @@ def print_results(results: Sequence[dict[str, Any]]) -> None:
     print(CREDIT)
 
 
-def available_tasks(data: Path | None) -> list[str]:
-    return list(TASKS) if data else ["default"]
+def require_data(
+    parser: argparse.ArgumentParser, data: Path | None, tasks: Sequence[str] | None = None
+) -> Sequence[str]:
+    """The tasks to run, by default all that `data` allows, once their files are known to exist."""
+    tasks = tasks or (list(TASKS) if data else ["default"])
+    for task in tasks:
+        for path in _files(task, data).values():
+            if not path.is_file():
+                parser.error(f"{task} needs {path}; see --data")
+    return tasks
 
 
-def _files(task: str, data: Path) -> dict[str, Path]:
-    return {role: data / "digits" / f"{name}.npz" for role, name in TASKS[task].items()}
+def _files(task: str, data: Path | None) -> dict[str, Path]:
+    return {role: Path(data or ".", "digits", f"{name}.npz") for role, name in TASKS[task].items()}
 
 
 def _train(method: str, folder: Path, flags: Sequence[str]) -> dict[str, Any]:
@@ -135,12 +147,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--no-baselines", dest="baselines", action="store_false")
     parser.add_argument("--json", action="store_true")
     options, flags = parser.parse_known_args(arguments)
-    tasks, data = options.tasks or available_tasks(options.data), options.data or Path()
-    for task in tasks:
-        for path in _files(task, data).values():
-            if not path.is_file():
-                parser.error(f"{task} needs {path}; see --data")
-    results = [measure(task, data, options.seeds, flags, options.baselines) for task in tasks]
+    results = [
+        measure(task, options.data, options.seeds, flags, options.baselines)
+        for task in require_data(parser, options.data, options.tasks)
+    ]
     if options.json:
         reporting.print_json({"accuracy": results})
     else:

@@ -49,6 +49,14 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     Console(width=200, markup=False).print(table)
 
 
+def print_records(records: Sequence[dict[str, Any]]) -> None:
+    """A table with a column for each key."""
+    print_table(
+        [key.replace("_", " ").capitalize() for key in records[0]],
+        ([f"{v:.5g}" if isinstance(v, float) else v for v in row.values()] for row in records),
+    )
+
+
 def print_environment() -> None:
     print(", ".join(f"{name} {value}" for name, value in environment().items()))
 

@@ -122,8 +122,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         return
     print_results(results)
     if agreed:
-        cells = ([f"{v:.5g}" if isinstance(v, float) else v for v in a.values()] for a in agreed)
-        reporting.print_table([key.replace("_", " ").capitalize() for key in agreed[0]], cells)
+        reporting.print_records(agreed)
     reporting.print_environment()
 
 

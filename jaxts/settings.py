@@ -19,7 +19,7 @@ _COMPARISONS = {
     "at_most": operator.le,
     "below": operator.lt,
 }
-_KINDS = {
+_KINDS: dict[type, tuple[Any, str]] = {
     bool: (bool, "true or false"),
     int: (numbers.Integral, "a whole number"),
     float: (numbers.Real, "a finite number"),

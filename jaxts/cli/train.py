@@ -83,7 +83,8 @@ def _train(
     if "source" not in options and method != SourceOnly.name:
         own = {field.name for field in dataclasses.fields(METHODS[method])}
         shared = {name: value for name, value in options.items() if name not in own}
-        baseline = fit(method=SourceOnly.name, **shared | {"out": result.folder / SourceOnly.name})
+        shared["out"] = result.folder / SourceOnly.name
+        baseline = fit(method=SourceOnly.name, **shared)
         lines["Target accuracy (oracle)"] += f" (source-only: {baseline.oracle_accuracy:.1%})"
     lines["Predict with"] = f"jaxts predict {shlex.quote(str(result.folder))} INPUT --out FILE.csv"
     if hosts.is_first():

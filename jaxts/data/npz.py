@@ -12,7 +12,7 @@ def read_npz(path: Path, *, with_labels: bool = True) -> Dataset:
     if not path.exists():
         raise InputError(f"{path}: no such file")
     try:
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             names = archive.files
             x = archive.get("x")
             y = archive.get("y") if with_labels else None

@@ -9,7 +9,7 @@ from jax.typing import DTypeLike
 
 from jaxts import randomness
 from jaxts.models.convolution import convolve
-from jaxts.models.normalization import EPSILON, Moments, normalize, normalize_batch
+from jaxts.models.normalization import Moments, normalize, normalize_batch
 from jaxts.models.pooling import max_pool
 
 LEAKY_SLOPE = 0.1
@@ -67,8 +67,8 @@ class InstanceNorm(Layer):
         self.bias = nnx.Param(jnp.zeros(channels, jnp.float32))
 
     def __call__(self, x: jax.Array, key: jax.Array | None) -> jax.Array:
-        standard = jax.nn.standardize(x, (1, 2), epsilon=EPSILON, algorithm="stable")
-        return standard * self.scale[...] + self.bias[...]
+        moments = Moments(x.mean((1, 2), keepdims=True), x.var((1, 2), keepdims=True))
+        return normalize(x, moments, self.scale[...], self.bias[...], slope=1.0)
 
 
 class ConvBlock(Layer):

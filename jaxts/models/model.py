@@ -22,26 +22,30 @@ HeadName = Literal["class", "joint"]
 Output = TypeVar("Output")
 
 
+def _values(module: nnx.Module, kind: type[nnx.Variable[Any]]) -> dict[str, Any]:
+    return nnx.to_pure_dict(nnx.state(module, kind))
+
+
 class Part(Generic[Output]):
     """The encoder or a head."""
 
     def __init__(self, build: Callable[[nnx.Rngs], nnx.Module]) -> None:
         self._build = build
         abstract = nnx.eval_shape(lambda: build(nnx.Rngs(0)))
-        self._graph, _, statistics = nnx.split(abstract, nnx.Param, nnx.BatchStat)
-        self._statistics_shapes = nnx.to_pure_dict(statistics)
+        self._graph = nnx.graphdef(abstract)
+        self._statistics_shapes = _values(abstract, nnx.BatchStat)
 
     def init(self, key: jax.Array) -> tuple[Any, Any]:
         """Fresh weights and statistics."""
-        _, params, statistics = nnx.split(self._build(nnx.Rngs(key)), nnx.Param, nnx.BatchStat)
-        return nnx.to_pure_dict(params), nnx.to_pure_dict(statistics)
+        module = self._build(nnx.Rngs(key))
+        return _values(module, nnx.Param), _values(module, nnx.BatchStat)
 
     def train(self, params: Any, inputs: jax.Array, key: jax.Array) -> tuple[Output, Any]:
         """A training-mode pass. The batch's statistics come back as a value, to keep or drop."""
         blank = jax.tree.map(jnp.zeros_like, self._statistics_shapes)
         module: Any = nnx.merge(self._graph, params, blank, copy=True)
         output = module(inputs, key)
-        return output, nnx.to_pure_dict(nnx.state(module, nnx.BatchStat))
+        return output, _values(module, nnx.BatchStat)
 
     def infer(self, params: Any, statistics: Any, inputs: jax.Array) -> Output:
         """An evaluation-mode pass."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-EPSILON = 1e-5
+_EPSILON = 1e-5
 
 
 class Moments(NamedTuple):
@@ -51,7 +51,7 @@ def _backward(
     x, moments, scale, bias = saved
     cotangent = cotangents[0].astype(scale.dtype)
     cotangent = jnp.where(_affine(x, moments, scale, bias) > 0, cotangent, slope * cotangent)
-    centred, inverse = x - moments.mean, jax.lax.rsqrt(moments.variance + EPSILON)
+    centred, inverse = x - moments.mean, jax.lax.rsqrt(moments.variance + _EPSILON)
     shift, tilt = _mean(cotangent), _mean(cotangent * centred) * inverse
     x_gradient = (cotangent - shift - centred * (tilt * inverse)) * (scale * inverse)
     count = math.prod(x.shape[:-1])
@@ -63,7 +63,7 @@ normalize_batch.defvjp(_forward, _backward)
 
 
 def _affine(x: jax.Array, moments: Moments, scale: jax.Array, bias: jax.Array) -> jax.Array:
-    return (x - moments.mean) * (scale * jax.lax.rsqrt(moments.variance + EPSILON)) + bias
+    return (x - moments.mean) * (scale * jax.lax.rsqrt(moments.variance + _EPSILON)) + bias
 
 
 def _mean(x: jax.Array) -> jax.Array:

@@ -19,7 +19,7 @@ def infer_all(
     model: Model,
     params: Params,
     statistics: Statistics,
-    images: jax.Array,
+    images: jax.Array | np.ndarray,
     domain: Domain = "target",
     head: HeadName = "class",
 ) -> HeadOutput:
@@ -32,7 +32,7 @@ def infer_all(
     rows = jnp.minimum(jnp.arange(batches * size), count - 1).reshape(batches, size)
 
     def infer(batch: jax.Array) -> HeadOutput:
-        inputs = split_rows(images[batch]).astype(jnp.float32)
+        inputs = split_rows(jnp.asarray(images[batch], jnp.float32))
         return model.infer(params, statistics, inputs, domain, head)
 
     stacked = gather_rows(jax.lax.map(infer, rows))

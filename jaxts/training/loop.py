@@ -38,10 +38,10 @@ class Plan:
 class TrainingData(NamedTuple):
     """Whole data sets, held on the device. Images are [N, H, W, C] in [0, 1]."""
 
-    source_images: jax.Array
-    source_labels: jax.Array
-    target_images: jax.Array
-    scored_images: jax.Array  # the target images that every evaluation scores
+    source_images: jax.Array | np.ndarray
+    source_labels: jax.Array | np.ndarray
+    target_images: jax.Array | np.ndarray
+    scored_images: jax.Array | np.ndarray  # the target images that every evaluation scores
 
 
 class Metrics(NamedTuple):
@@ -73,7 +73,9 @@ def train_steps(
     return state, jax.tree.map(jnp.mean, losses)
 
 
-def score_state(model: Model, plan: Plan, state: TrainState, images: jax.Array) -> TransferScore:
+def score_state(
+    model: Model, plan: Plan, state: TrainState, images: jax.Array | np.ndarray
+) -> TransferScore:
     """The Transfer Score on target images, with a fixed key so that checkpoints compare."""
     features, logits = infer_all(model, state.params, state.statistics, images)
     weights = model.class_weights(state.params)
@@ -139,7 +141,7 @@ def _draw_batch(data: TrainingData, size: int, key: jax.Array) -> Batch:
     source_rows = randomness.indices(source_key, size, len(data.source_images))
     target_rows = randomness.indices(target_key, size, len(data.target_images))
     return Batch(
-        data.source_images[source_rows].astype(jnp.float32),
-        data.source_labels[source_rows],
-        data.target_images[target_rows].astype(jnp.float32),
+        jnp.asarray(data.source_images[source_rows], jnp.float32),
+        jnp.asarray(data.source_labels[source_rows]),
+        jnp.asarray(data.target_images[target_rows], jnp.float32),
     )

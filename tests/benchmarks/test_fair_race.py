@@ -10,7 +10,11 @@ from jaxts.methods.base import Batch
 from jaxts.models.model import Model
 from tests.samples import assert_trees_close, random_params
 
-pytestmark = pytest.mark.extended
+pytestmark = [
+    pytest.mark.extended,
+    # In float64 the batch's statistics are stored, unread, in float32.
+    pytest.mark.filterwarnings("ignore:scatter inputs have incompatible types"),
+]
 
 
 def in_torch_layout(params):
