@@ -1,4 +1,4 @@
-"""Measurements of jaxts. Run each with `python -m benchmarks.NAME` from a checkout."""
+"""Measurements of jaxts. Run each with `python -m benchmarks.NAME` in a checkout, on Linux."""
 
 import os
 

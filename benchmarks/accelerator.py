@@ -4,11 +4,9 @@ It needs no network and no TensorFlow Datasets.
 """
 
 import argparse
-import multiprocessing
 import sys
 import time
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +16,7 @@ from jax.flatten_util import ravel_pytree
 
 import jaxts
 from benchmarks import accuracy, reporting, score, step
+from benchmarks.race import fresh_process
 from jaxts.methods.base import Batch
 from jaxts.models.compilation import jit_network
 from jaxts.models.model import Model, Params
@@ -26,7 +25,7 @@ from jaxts.runs.config import Config
 
 def agreement() -> list[dict[str, Any]]:
     """Relative differences from float32 on the CPU, for the same weights, batch and keys."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:
+    with fresh_process() as worker:
         worker.submit(_use_only_the_cpu).result()
         reference = worker.submit(_results, "float32").result()
     return [

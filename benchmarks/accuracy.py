@@ -19,7 +19,7 @@ import jax
 import numpy as np
 
 from benchmarks import reporting
-from benchmarks.race import peak_mib
+from benchmarks.race import fresh_process
 from jaxts.models.compilation import jit_network
 from jaxts.runs.folder import RunFolder
 from jaxts.runs.inputs import read_inputs
@@ -56,7 +56,9 @@ def measure(
                 if files:  # the default run trains its own baseline, within the time measured
                     _train("source-only", baseline, seeded)
                 run["source_only_oracle_accuracy"] = _summary(baseline)["oracle_accuracy"]
-                run["adabn_oracle_accuracy"] = _adabn_oracle_accuracy(baseline, files)
+                with fresh_process() as worker:  # a child's peak memory starts from its parent's
+                    adabn = worker.submit(_adabn_oracle_accuracy, baseline, files)
+                run["adabn_oracle_accuracy"] = adabn.result()
         print(task, run, file=sys.stderr)
         runs.append(run)
     return {"task": task, "runs": runs}
@@ -112,7 +114,7 @@ def _train(method: str, folder: Path, flags: Sequence[str]) -> dict[str, Any]:
         f"{method}_oracle_accuracy": summary["oracle_accuracy"],
         "selected_step": summary["selected_step"],
         "seconds": time.perf_counter() - start,
-        "peak_mib": peak_mib(usage),
+        "peak_mib": usage.ru_maxrss / 2**10,
     }
 
 

@@ -7,12 +7,13 @@ memory is its own. They take turns, so that a machine that speeds up or slows do
 import contextlib
 import dataclasses
 import multiprocessing
-import resource
+import re
 import statistics
 import sys
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 Work = Callable[[], object]
 """Does the timed work once, and returns only when the device has finished it."""
@@ -32,16 +33,17 @@ class Timing:
     fastest: float
     slowest: float
     compile_seconds: float  # what the first call took beyond a median one
-    peak_mib: float  # of the process, libraries included
+    peak_mib: float  # host memory of the process, libraries included
     work_mib: float  # how far the calls raised that peak
+
+
+def fresh_process() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
 
 def race(contenders: Mapping[str, Contender], rounds: int) -> dict[str, Timing]:
     with contextlib.ExitStack() as stack:
-        context = multiprocessing.get_context("spawn")
-        workers = {
-            name: stack.enter_context(ProcessPoolExecutor(1, context)) for name in contenders
-        }
+        workers = {name: stack.enter_context(fresh_process()) for name in contenders}
         idle_mib, first = {}, {}
         for name, worker in workers.items():
             print(f"Preparing {name}", file=sys.stderr)
@@ -68,10 +70,6 @@ def race(contenders: Mapping[str, Contender], rounds: int) -> dict[str, Timing]:
         return timings
 
 
-def peak_mib(usage: resource.struct_rusage) -> float:
-    return usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-
-
 _work: Work  # set in each contender's process
 
 
@@ -88,4 +86,5 @@ def _time_once() -> float:
 
 
 def _own_peak_mib() -> float:
-    return peak_mib(resource.getrusage(resource.RUSAGE_SELF))
+    # Not `getrusage`, whose peak starts from the parent's.
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 2**10

@@ -22,11 +22,10 @@ TIMING_COLUMNS = ("Median ms", "Range ms", "Compile s", "Peak MiB")
 
 def environment() -> dict[str, Any]:
     installed = {package.name: package.version for package in importlib.metadata.distributions()}
-    cpuinfo = Path("/proc/cpuinfo")
-    model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     return {
         "processor": model[1] if model else platform.machine(),
-        "cores": len(os.sched_getaffinity(0)) if cpuinfo.exists() else os.cpu_count(),
+        "cores": len(os.sched_getaffinity(0)),
         "device": jax.devices()[0].device_kind,
         "python": platform.python_version(),
         **{name: installed[name] for name in _PACKAGES if name in installed},

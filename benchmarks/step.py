@@ -79,7 +79,7 @@ def print_results(results: Sequence[dict[str, Any]]) -> None:
             f"{result['flops'] / 1e9:,.1f} GFLOP a step; matrix product {rate / 1e9:,.0f} GFLOP/s"
         )
         reporting.print_table(
-            ["Step", *reporting.TIMING_COLUMNS, "Share of product rate", "Time ÷ jaxts's"],
+            ["Step", *reporting.TIMING_COLUMNS, "Useful FLOP rate ÷ product's", "Time ÷ jaxts's"],
             (
                 [
                     name,

@@ -6,6 +6,8 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+import jax
+
 from jaxts.cli import predict, train
 from jaxts.errors import InputError, JaxtsError
 
@@ -34,4 +36,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (JaxtsError, OSError, MemoryError) as error:
         print("jaxts: error:", *str(error).splitlines(), file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
+    except jax.errors.JaxRuntimeError as error:
+        if "out of memory" not in str(error).lower() and "RESOURCE_EXHAUSTED" not in str(error):
+            raise
+        print("jaxts: error: out of memory; lower batch-size or image-size", file=sys.stderr)
+        return 1
     return 0

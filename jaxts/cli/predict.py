@@ -3,6 +3,7 @@
 import argparse
 import csv
 import io
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,10 +15,9 @@ from jaxts.data.npz import read_npz
 from jaxts.errors import InputError
 from jaxts.models.model import Domain, HeadName
 from jaxts.runs.atomic import write_atomically
-from jaxts.runs.folder import RunFolder
-from jaxts.runs.predictor import Predictions, Predictor
+from jaxts.runs.predictor import Predictions, load
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+_FORMULA = re.compile(r"(?![+-]\d+\Z) *[=+\-@\t\r\n]")  # but "-1" stays a number
 
 
 def add_command(parser: argparse.ArgumentParser) -> None:
@@ -40,10 +40,9 @@ def add_command(parser: argparse.ArgumentParser) -> None:
 
 
 def _predict(folder: Path, images: Path, out: Path | None, head: HeadName, domain: Domain) -> None:
-    run = RunFolder(folder)
     if out is not None:
-        _check_output(out, images, run)
-    predictor = Predictor(run)
+        _check_output(out)
+    predictor = load(folder)
 
     ids: Sequence[Label]
     skipped: list[Path] = []
@@ -64,7 +63,7 @@ def _predict(folder: Path, images: Path, out: Path | None, head: HeadName, domai
         sys.stdout.write(_table(ids, predictions))
     else:
         out.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(out, _table(ids, predictions))
+        write_atomically(out.resolve(), _table(ids, predictions))
         print(f"Wrote {len(ids):,} predictions from step {predictor.step} to {out}")
     if skipped:
         print(f"Files left out as not images: {len(skipped)}, first {skipped[0]}", file=sys.stderr)
@@ -72,11 +71,9 @@ def _predict(folder: Path, images: Path, out: Path | None, head: HeadName, domai
         print(f"{folder} has not finished: step {predictor.step} was used", file=sys.stderr)
 
 
-def _check_output(out: Path, images: Path, run: RunFolder) -> None:
-    if out.exists() and (out.is_symlink() or not out.is_file()):
-        raise InputError(f"{out}: is not a plain file; leave out --out to print the table")
-    if out.resolve() == images.resolve() or is_image(out) or run.holds(out):
-        raise InputError(f"{out}: writing there could destroy an input; name a .csv file")
+def _check_output(out: Path) -> None:
+    if out.exists() and not (out.is_file() and out.suffix.lower() == ".csv"):
+        raise InputError(f"{out}: exists and is not a .csv file, so it is not replaced")
 
 
 def _table(ids: Sequence[Label], predictions: Predictions) -> str:
@@ -92,6 +89,4 @@ def _table(ids: Sequence[Label], predictions: Predictions) -> str:
 
 def _cell(value: Label) -> Label:
     """An apostrophe keeps a spreadsheet from running a name as a formula."""
-    if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS):
-        return f"'{value}"
-    return value
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value

@@ -10,8 +10,13 @@ from jaxts.errors import InputError
 
 MAX_CLASSES = 10_000
 _CHANNEL_COUNTS = (1, 3, 4)
+_MISSING_LABELS = ("", "nan", "<NA>")  # what an empty cell becomes in a column of text
 
 Label = int | str
+
+
+class UnknownLabelError(InputError):
+    """A label is not among the source's classes."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,7 +45,7 @@ class Dataset:
         present, rows = np.unique(self.require_labels(), return_inverse=True)
         for label in present.tolist():
             if str(label) not in places:
-                raise InputError(
+                raise UnknownLabelError(
                     f"{self.name}: y holds the label {label!r}, which is not a class of the "
                     "source; label both in the same way, or leave these labels out"
                 )
@@ -111,7 +116,9 @@ def _checked_labels(name: str, y: ArrayLike, rows: int) -> np.ndarray:
     if labels.dtype.kind == "O":  # as pandas hands out a column
         labels = np.array(labels.tolist())
     if labels.dtype.kind == "S":
-        return np.char.decode(labels, "utf-8", "backslashreplace")
+        labels = np.char.decode(labels, "utf-8", "backslashreplace")
+    if labels.dtype.kind == "U" and (missing := np.isin(labels, _MISSING_LABELS)).any():
+        raise InputError(f"{name}: row {missing.argmax()} of y has no label")
     if labels.dtype.kind in "Uiu":
         return labels
     if labels.dtype.kind not in "bf":

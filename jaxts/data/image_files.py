@@ -1,5 +1,6 @@
 """Reading a folder of image files."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -18,13 +19,19 @@ def is_image(path: Path) -> bool:
 
 def list_files(folder: Path) -> list[Path]:
     """The files below `folder`, sorted, without hidden ones and those that file browsers leave."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if not path.is_dir()
-        and path.name.lower() not in _SYSTEM_FILES
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    )
+    return sorted(_walk(folder, frozenset()))
+
+
+def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+    if folder.resolve() in above:  # a link back up
+        return
+    for path in folder.iterdir():
+        if path.name.startswith(".") or path.name.lower() in _SYSTEM_FILES:
+            continue
+        if path.is_dir():
+            yield from _walk(path, above | {folder.resolve()})
+        else:
+            yield path
 
 
 def read_image(path: Path) -> np.ndarray:
@@ -32,8 +39,9 @@ def read_image(path: Path) -> np.ndarray:
     try:
         with Image.open(path) as stored:
             image = ImageOps.exif_transpose(stored)
-            if image.mode.startswith("I"):  # converting 16-bit grey would clip it to 8 bits
-                pixels = np.asarray(image).astype(np.uint16)[..., None]
+            if image.mode.startswith(("I", "F")):  # converting deep grey would clip it to 8 bits
+                pixels = np.asarray(image)[..., None]
+                pixels = pixels.astype(pixels.dtype.newbyteorder("="))
             else:
                 pixels = np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:

@@ -2,53 +2,14 @@
 
 import dataclasses
 import functools
-from typing import Self
 
 import numpy as np
 from PIL import Image
 
-from jaxts.errors import InputError
+from jaxts.data.pixels import PixelRange
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601
 _VALUES_AT_ONCE = 2**22
-
-
-@dataclasses.dataclass(frozen=True)
-class PixelRange:
-    """The stored values that stand for black and for white."""
-
-    low: float
-    high: float
-
-    @classmethod
-    def of(cls, images: np.ndarray) -> Self:
-        return cls(float(images.min()), float(images.max()))
-
-    @property
-    def span(self) -> float:
-        return self.high - self.low
-
-    def for_new_images(self, images: np.ndarray, name: str) -> "PixelRange":
-        """The range to read `images` with, given that training used this one.
-
-        That is this range, so that a prediction does not depend on the other rows, unless the
-        images are plainly stored in other units.
-        """
-        seen = PixelRange.of(images)
-        if seen.span > 4 * self.span or seen.high > self.high + 100 * self.span:
-            usual = PixelRange(0, 65_535 if images.dtype == np.uint16 else 255)
-        elif images.dtype.kind == "f" and seen.high <= 1 and self.span > 4:
-            usual = PixelRange(0, 1)
-        elif images.dtype == np.uint8 and self.span > 4 * 255:
-            usual = PixelRange(0, 255)
-        else:
-            return self
-        if seen.low < usual.low or seen.high > usual.high:
-            raise InputError(
-                f"{name}: pixel values run from {seen.low:g} to {seen.high:g}, but in training "
-                f"they ran from {self.low:g} to {self.high:g}; store them in the same way"
-            )
-        return usual
 
 
 @dataclasses.dataclass(frozen=True)

@@ -17,7 +17,10 @@ def read_npz(path: Path, *, with_labels: bool = True) -> Dataset:
             x = archive.get("x")
             y = archive.get("y") if with_labels else None
     except Exception as error:  # zipfile, zlib and NumPy's header parser each have their own
-        raise InputError(f"{path}: cannot be read as an .npz of plain arrays ({error})") from None
+        cause = str(error)
+        if "allow_pickle" in cause:
+            cause = "it holds Python objects; save text labels as y.astype(str)"
+        raise InputError(f"{path}: cannot be read as an .npz of plain arrays ({cause})") from None
     if x is None:
         raise InputError(f"{path}: has no array named x; it holds {', '.join(names) or 'nothing'}")
     return from_arrays(str(path), x, y)

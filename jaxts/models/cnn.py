@@ -73,7 +73,12 @@ class Head(nnx.Module):
     ) -> None:
         self.body = body
         self.linear = nnx.Linear(
-            width, outputs, use_bias=not normalize, kernel_init=he_normal, rngs=rngs
+            width,
+            outputs,
+            use_bias=not normalize,
+            kernel_init=he_normal,
+            precision="highest",  # accelerators would round float32
+            rngs=rngs,
         )
         self.norm = BatchNorm(outputs) if normalize else Chain()
 

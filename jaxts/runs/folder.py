@@ -59,11 +59,6 @@ class RunFolder:
         elif self.path.exists():
             raise InputError(f"{self.path}: is a file, not a folder")
 
-    def holds(self, path: Path) -> bool:
-        """Whether `path` is one of the run's own records."""
-        records = (self._config, self._metrics, self._summary, self.path / "checkpoints")
-        return any(path.resolve().is_relative_to(record.resolve()) for record in records)
-
     def manifest(self) -> Manifest:
         if not self._config.is_file():
             raise InputError(f"{self.path}: is not a run folder; it has no {self._config.name}")

@@ -1,7 +1,6 @@
 """Several processes in one run. Only the first touches the run folder, so no disk is shared."""
 
 import json
-import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -18,7 +17,8 @@ def join(coordinator: str | None, processes: int | None, process_id: int | None)
     """Start `jax.distributed`. With all three given, it looks nothing up on its own."""
     if coordinator is None or processes is None or process_id is None:
         raise InputError("give coordinator, processes and process-id together")
-    if not re.fullmatch(r".+:\d{1,5}", coordinator):
+    host, _, port = coordinator.rpartition(":")
+    if not (host and port.isdecimal() and 0 < int(port) < 2**16):
         raise InputError(f"coordinator must be HOST:PORT, not {coordinator!r}")
     if not 0 <= process_id < processes:
         raise InputError(f"process-id must be from 0 to below processes, not {process_id}")

@@ -1,5 +1,6 @@
 """The forms in which `fit` takes its data."""
 
+import logging
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,9 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxts.data import bundled
-from jaxts.data.dataset import Dataset, from_arrays
+from jaxts.data.dataset import Dataset, UnknownLabelError, from_arrays
 from jaxts.data.npz import read_npz
 from jaxts.errors import InputError
+
+_log = logging.getLogger(__name__)
 
 Data = str | os.PathLike[str] | np.ndarray | tuple[ArrayLike, ArrayLike] | Mapping[str, ArrayLike]
 """The path of an `.npz` file, images alone, an `(x, y)` pair, or a mapping with those keys."""
@@ -33,9 +36,13 @@ def read_inputs(source: Data | None, target: Data | None, target_test: Data | No
         source_set = _read("source", source)
         target_set = _read("target", target, with_labels=target_test is None)
 
-    oracle = target_set if target_set.labels is not None else None
-    if target_test is not None:
-        oracle = _read("target_test", target_test)
+    oracle = None if target_test is None else _read("target_test", target_test)
+    if target_set.labels is not None and oracle is None:
+        try:
+            target_set.class_indices(source_set.classes())
+            oracle = target_set
+        except UnknownLabelError as error:  # placeholders such as −1 must not prevent training
+            _log.warning("No oracle accuracy will be measured. %s", error)
     return Inputs(source_set, Dataset(target_set.name, target_set.images, None), oracle)
 
 

@@ -10,7 +10,8 @@ import jax
 import numpy as np
 
 from jaxts.data.dataset import Dataset, Label, fingerprint
-from jaxts.data.images import Framing, PixelRange
+from jaxts.data.images import Framing
+from jaxts.data.pixels import PixelRange
 from jaxts.errors import InputError
 from jaxts.models.model import Domain, Model
 from jaxts.runs.config import Config
@@ -42,10 +43,6 @@ class Manifest:
         source_record = _record(source, source.require_labels())
         target_record = _record(target)
         channels = max(source.images.shape[-1], target.images.shape[-1])
-        same_units = 0.5 < target_record.pixels.span / source_record.pixels.span < 2
-        if same_units and not config.method.sees_target:
-            # Scaling the target by its own extremes would already adapt to it.
-            target_record = dataclasses.replace(target_record, pixels=source_record.pixels)
         return cls(config, preset, classes, channels, source_record, target_record)
 
     @functools.cached_property
@@ -59,8 +56,10 @@ class Manifest:
     def frame(self, images: np.ndarray, domain: Domain, name: str | None = None) -> np.ndarray:
         """`images` as the network's input. Give a `name` for any that were not trained on."""
         pixels = (self.source if domain == "source" else self.target).pixels
-        if name is not None:
-            pixels = pixels.for_new_images(images, name)
+        if name is not None and (other := pixels.other_units_of(images, name)):
+            pixels = other
+        elif not self.config.method.sees_target and pixels.same_units_as(self.source.pixels):
+            pixels = self.source.pixels  # the target's own extremes would already adapt to it
         architecture = self.config.architecture
         framing = Framing(architecture.image_size, self.channels, architecture.pad_images)
         return framing.apply(images, pixels)
@@ -112,8 +111,6 @@ class Manifest:
 def _record(dataset: Dataset, *labels: np.ndarray) -> DomainRecord:
     if len(dataset.images) < 2:
         raise InputError(f"{dataset.name}: training needs at least 2 images, and x holds 1")
-    pixels = PixelRange.of(dataset.images)
-    if pixels.span == 0:
-        raise InputError(f"{dataset.name}: every pixel of x is {pixels.low:g}")
+    pixels = PixelRange.for_training(dataset.images, dataset.name)
     digest = fingerprint(dataset.images, *labels)
     return DomainRecord(dataset.name, len(dataset.images), digest, pixels)

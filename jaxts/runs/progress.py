@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from jaxts.runs.selection import Evaluation
 
@@ -17,9 +17,17 @@ def show_progress(
 ) -> Iterator[Callable[[Evaluation], None]]:
     """Yields a function to call with each evaluation."""
     console = Console(stderr=True, quiet=not enabled, markup=False, highlight=False, soft_wrap=True)
-    columns = (TextColumn(title), BarColumn(20), MofNCompleteColumn(), "{task.description}")
+    columns = (
+        TextColumn(title),
+        BarColumn(16),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+        "{task.description}",
+    )
     bar = Progress(*columns, console=console, refresh_per_second=2)
-    task = bar.add_task("starting", total=steps, completed=first_step)
+    task = bar.add_task(
+        "compiling, then on to the first evaluation", total=steps, completed=first_step
+    )
     last_step, last_time = first_step, time.monotonic()
 
     def report(evaluation: Evaluation) -> None:

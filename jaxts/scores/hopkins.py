@@ -49,6 +49,8 @@ def hopkins(
     if not isinstance(power, numbers.Real) or not 0 < power < math.inf:
         raise InputError(f"power must be a positive number, not {power!r}")
     key = jax.random.key(0) if key is None else key
+    if isinstance(key, numbers.Number):
+        raise InputError(f"key must be a JAX key, such as jax.random.key({key})")
     return _hopkins(matrix, key, min(len(matrix), int(probes)), float(power), neighbors)
 
 

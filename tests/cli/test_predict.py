@@ -48,18 +48,19 @@ def test_a_folder_gives_paths_and_names_what_it_left_out(predict, tmp_path, caps
     assert "c.heic" in error
 
 
-@pytest.mark.parametrize("text", ["=1+1", "+cmd", "-a", "@x", "\t=1", " =1"])
+@pytest.mark.parametrize("text", ["=1+1", "+cmd", "-a", "-1+1", "@x", "\t=1", " =1"])
 def test_names_stay_text(text):
     assert _cell(text) == f"'{text}"
 
 
 def test_numbers_stay_numbers():
-    assert [_cell(label) for label in (-1, 7, "cat")] == [-1, 7, "cat"]
+    assert [_cell(label) for label in (-1, "-1", 7, "cat")] == [-1, "-1", 7, "cat"]
 
 
 def test_inputs_and_records_are_never_overwritten(predict, finished_run, tmp_path, capsys):
+    np.savez("other.npz", x=IMAGES)
     before = contents(tmp_path), contents(finished_run.folder)
-    for out in ("./images.npz", finished_run.folder / "summary.json", tmp_path):
+    for out in ("./images.npz", "other.npz", finished_run.folder / "summary.json", tmp_path):
         assert predict("images.npz", f"--out={out}") == 2
         assert capsys.readouterr().err.count("\n") == 1
     assert (contents(tmp_path), contents(finished_run.folder)) == before

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -49,6 +50,8 @@ def files(tmp_path, monkeypatch):
         (["--preset=svhn"], "choose from mnist-svhn, svhn-mnist"),
         (["--steps=many"], "--steps: invalid int value"),
         (["--eval-every=0"], "eval-every must be at least 1"),
+        (["--processes=2"], "give coordinator, processes and process-id together"),
+        (["--coordinator=127.0.0.1:99999", "--processes=2", "--process-id=0"], "HOST:PORT"),
         (["--step=5"], "unrecognized arguments: --step=5"),
     ],
 )
@@ -76,6 +79,14 @@ def test_a_preset_trains_on_data_of_mixed_sizes_and_channels(capsys, tmp_path):
     assert "\x1b" not in error
     first = saved_state(tmp_path / "run", 2).params["encoder"]["layers"][0]
     assert first["kernel"].shape == (3, 3, 3, 64)
+
+
+def test_running_out_of_memory_gets_one_line(monkeypatch, capsys):
+    monkeypatch.setattr("jaxts.cli.train.fit", lambda **_: jnp.zeros(2**55).block_until_ready())
+    assert main(["train", "rca"]) == 1
+    assert (
+        capsys.readouterr().err == "jaxts: error: out of memory; lower batch-size or image-size\n"
+    )
 
 
 def test_a_terminal_gets_a_bar(capsys, monkeypatch):

@@ -6,7 +6,8 @@ from PIL import Image
 
 from jaxts import InputError
 from jaxts.data.image_files import list_files, read_image
-from jaxts.data.images import Framing, PixelRange
+from jaxts.data.images import Framing
+from jaxts.data.pixels import PixelRange
 
 BYTES = PixelRange(0, 255)
 RGB = np.random.default_rng(0).integers(0, 256, (2, 28, 28, 3), np.uint8)
@@ -43,30 +44,6 @@ def test_units_do_not_matter(scale, offset):
     np.testing.assert_allclose(framed, RGB / 255, atol=1e-3)
 
 
-@pytest.mark.parametrize(
-    ("trained", "images", "expected"),
-    [
-        ((0, 255), RGB // 20, (0, 255)),
-        ((3, 250), RGB.astype("f"), (3, 250)),
-        ((-1, 1), RGB / 255, (-1, 1)),
-        ((0, 255), RGB / 255, (0, 1)),
-        ((0, 1), RGB, (0, 255)),
-        ((0, 1), RGB * 0 + 200, (0, 255)),
-        ((0, 16), RGB, (0, 255)),
-        ((0, 65_535), RGB, (0, 255)),
-        ((0, 255), RGB.astype(np.uint16) * 257, (0, 65_535)),
-    ],
-)
-def test_new_images_keep_the_training_range_unless_their_units_differ(trained, images, expected):
-    assert PixelRange(*trained).for_new_images(images, "new") == PixelRange(*expected)
-
-
-@pytest.mark.parametrize("images", [RGB * 1e3, RGB / 127.5 - 1])
-def test_unknown_units_are_refused(images):
-    with pytest.raises(InputError, match=r"new: pixel values run from .* from 0 to 255"):
-        BYTES.for_new_images(images, "new")
-
-
 def test_image_files_read_as_they_are_shown(tmp_path):
     upright = Image.fromarray(RGB[0, :20])
     turned = Image.Exif()
@@ -81,6 +58,10 @@ def test_image_files_read_as_they_are_shown(tmp_path):
     Image.fromarray(deep).save(tmp_path / "deep.png")
     np.testing.assert_array_equal(read_image(tmp_path / "deep.png")[0, ..., 0], deep)
 
+    for stored in (deep / np.float32(65_535), deep.astype(np.int32) - 70_000):
+        Image.fromarray(stored).save(tmp_path / "deep.tif")
+        np.testing.assert_array_equal(read_image(tmp_path / "deep.tif")[0, ..., 0], stored)
+
     (tmp_path / "cut.png").write_bytes((tmp_path / "opaque.png").read_bytes()[:200])
     with pytest.raises(InputError, match=r"cut\.png: cannot be read as an image"):
         read_image(tmp_path / "cut.png")
@@ -91,3 +72,12 @@ def test_listing_passes_over_strays(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     assert list_files(tmp_path) == [tmp_path / "a/z.jpg", tmp_path / "b.PNG"]
+
+
+def test_listing_follows_links_but_not_in_circles(tmp_path):
+    for name in ("real", "input"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "real/a.png").touch()
+    (tmp_path / "input/link").symlink_to(tmp_path / "real")
+    (tmp_path / "real/back").symlink_to(tmp_path / "input")
+    assert list_files(tmp_path / "input") == [tmp_path / "input/link/a.png"]

@@ -65,10 +65,12 @@ def test_the_records_of_a_finished_run(finished_run):
     assert config["settings"].items() >= TINY.items()
 
 
-@pytest.mark.parametrize("labels", ["shuffled", "absent"])
-def test_target_labels_change_nothing(finished_run, tmp_path, labels):
+@pytest.mark.parametrize("labels", ["shuffled", "absent", "placeholders"])
+def test_target_labels_change_nothing(finished_run, tmp_path, labels, caplog):
     shuffled = np.random.default_rng(0).permutation(TARGET[1])
-    result = fit(tmp_path, target=(TARGET[0], shuffled) if labels == "shuffled" else TARGET[0])
+    given = {"shuffled": shuffled, "absent": None, "placeholders": np.full(90, -1)}[labels]
+    result = fit(tmp_path, target=(TARGET[0], given))
+    assert ("No oracle accuracy" in caplog.text) == (labels == "placeholders")
     assert result.selected_step == finished_run.selected_step
     assert_trees_equal(saved_state(tmp_path, 60), saved_state(finished_run.folder, 60))
     assert without(metrics(tmp_path), "seconds", "oracle_accuracy") == without(
@@ -135,13 +137,13 @@ def test_the_default_folder_is_named_for_the_configuration(tmp_path, monkeypatch
 
 def test_source_only_takes_nothing_from_the_target(tmp_path):
     settings = {"method": "source-only", "steps": 20, "eval_every": 20, "image_size": 8}
-    runs = [
-        jaxts.fit(SOURCE, target, out=tmp_path / name, progress=False, **settings).folder
-        for name, target in (("shifted", TARGET), ("same", SOURCE))
-    ]
-    assert_trees_equal(*(saved_state(folder, 20) for folder in runs))
-    predictor = jaxts.load(runs[0])
-    assert_trees_equal(*(predictor.predict(TARGET[0], domain=d) for d in ("source", "target")))
+    targets = {"same": SOURCE[0][:90], "shifted": TARGET[0], "dim": SOURCE[0][:90] // 3}
+    for name, target in targets.items():
+        jaxts.fit(SOURCE, target, out=tmp_path / name, progress=False, **settings)
+        assert_trees_equal(saved_state(tmp_path / name, 20), saved_state(tmp_path / "same", 20))
+        predictor = jaxts.load(tmp_path / name)
+        expected = jaxts.load(tmp_path / "same").predict(target, domain="source")
+        assert_trees_equal(predictor.predict(target), expected)
     with pytest.raises(jaxts.InputError, match="does not train the joint head"):
         predictor.predict(TARGET[0], head="joint")
 

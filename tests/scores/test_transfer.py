@@ -125,7 +125,7 @@ def test_wrong_shapes_fail_while_tracing(shapes, message):
         jax.eval_shape(jaxts.score, *(jax.ShapeDtypeStruct(shape, "f") for shape in shapes))
 
 
-@pytest.mark.parametrize("option", [{"neighbors": "ivf"}, {"probes": 0}, {"power": 0}])
+@pytest.mark.parametrize("option", [{"neighbors": "ivf"}, {"probes": 0}, {"power": 0}, {"key": 0}])
 def test_wrong_options_are_named(option):
     with pytest.raises(ValueError, match=f"^{next(iter(option))} must be"):
         jaxts.score(*candidate(), **option)
