@@ -110,7 +110,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument(
         "--scaling", nargs="*", type=int, default=[250_000, 10**6], help="rows for jaxts alone"
     )
-    parser.add_argument("--rounds", type=int, default=5, help="timed calls of each contender")
+    parser.add_argument("--rounds", type=int, default=3, help="timed calls of each contender")
     parser.add_argument("--data", type=Path, help="folder with scores/NAME.npz, to check values")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args(arguments)

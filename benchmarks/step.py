@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import functools
+import importlib.util
 from collections.abc import Sequence
 from typing import Any
 
@@ -71,6 +72,11 @@ def measure(network: str, peers: Sequence[str], rounds: int, **settings: Any) ->
     }
 
 
+def require_torch(parser: argparse.ArgumentParser) -> None:
+    if importlib.util.find_spec("torch") is None:
+        parser.error('this needs PyTorch: run pip install ".[torch]" in the clone')
+
+
 def print_results(results: Sequence[dict[str, Any]]) -> None:
     for result in results:
         rate = result["product_flops_per_second"]
@@ -114,12 +120,13 @@ def _prepare_product(side: int, precision: str) -> Work:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--networks", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--networks", nargs="+", choices=CASES, default=["small"])
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
-    parser.add_argument("--rounds", type=int, default=5, help="timed calls of each contender")
+    parser.add_argument("--rounds", type=int, default=3, help="timed calls of each contender")
     parser.add_argument("--batch-size", type=int, help="in place of each preset's own")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args(arguments)
+    require_torch(parser)
     settings = {"batch_size": options.batch_size} if options.batch_size else {}
     results = [measure(n, options.peers, options.rounds, **settings) for n in options.networks]
     if options.json:

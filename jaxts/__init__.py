@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from jaxts.runs.fit import fit
     from jaxts.runs.predictor import load
 
+__version__ = "0.1.0"
 __all__ = [
     "DivergedError",
     "InputError",

@@ -1,13 +1,13 @@
 """The command: subcommands, and one line for each failure."""
 
 import argparse
-import importlib.metadata
 import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import jax
 
+from jaxts import __version__
 from jaxts.cli import predict, train
 from jaxts.errors import InputError, JaxtsError
 
@@ -24,9 +24,7 @@ class _Parser(argparse.ArgumentParser):
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status: 2 for bad input, 1 for a run that failed."""
     parser = _Parser(prog="jaxts", description="Unsupervised domain adaptation in JAX.")
-    parser.add_argument(
-        "--version", action="version", version=importlib.metadata.version("jaxts-uda")
-    )
+    parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True)
     train.add_command(commands.add_parser("train", help="train and choose a checkpoint"))
     predict.add_command(commands.add_parser("predict", help="classify with a trained run"))

@@ -1,6 +1,7 @@
 """Jitting a function that runs a network."""
 
 import functools
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -11,8 +12,9 @@ _CPU_OPTIONS = {
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_REDUCE",
     # This pass removes optimisation barriers before they have steered fusion.
     "xla_disable_hlo_passes": "cse_barrier_expander",
-    # Compiles a fifth sooner, and runs as fast.
+    # These two compile sooner, and the program runs as fast.
     "xla_backend_optimization_level": 1,
+    "xla_cpu_parallel_codegen_split_count": os.cpu_count() or 1,
 }
 
 

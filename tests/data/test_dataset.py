@@ -97,3 +97,11 @@ def test_bundled_mnist_is_the_centre_of_mlxtends():
     sample = bundled.mnist_sample()
     np.testing.assert_array_equal(sample.images, x.reshape(5000, 28, 28, 1)[:, 4:-4, 4:-4])
     np.testing.assert_array_equal(sample.labels, y)
+
+
+def test_bundled_digits_are_scikit_learns():
+    from sklearn.datasets import load_digits
+
+    digits, sample = load_digits(), bundled.uci_digits()
+    np.testing.assert_array_equal(sample.images[..., 0], digits.images)
+    np.testing.assert_array_equal(sample.labels, digits.target)
