@@ -99,7 +99,10 @@ def test_a_terminal_gets_a_bar(capsys, monkeypatch):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
-def test_interrupted_and_killed_runs_end_with_the_same_weights(finished_run, tmp_path):
+def test_interrupted_and_killed_runs_end_with_the_same_weights(finished_run, tmp_path, request):
+    # A background job ignores SIGINT, and its children would inherit that.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     arguments = [*FILES, "--out=run", *flags(TINY)]
     folder = tmp_path / "run"
 
