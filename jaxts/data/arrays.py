@@ -1,0 +1,89 @@
+"""Arrays that are read a few rows at a time, so that they need not fit in memory."""
+
+import dataclasses
+import hashlib
+import math
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+_VALUES_AT_ONCE = 2**22
+
+Index = slice | np.ndarray
+
+
+class Rows(Protocol):
+    """What jaxts asks of an array. NumPy's own arrays qualify."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: Index, /) -> np.ndarray: ...
+
+
+@dataclasses.dataclass(frozen=True)
+class LazyRows:
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    read: Callable[[Index], np.ndarray]
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: Index, /) -> np.ndarray:
+        return self.read(rows)
+
+
+def on_disk(path: Path) -> LazyRows:
+    """An `.npy` file. Each read maps it anew: a lasting map would keep its pages resident."""
+    header = np.lib.format.open_memmap(path, "r")
+    shape, dtype, offset = header.shape, header.dtype, header.offset
+    order: Any = "C" if header.flags.c_contiguous else "F"
+
+    def read(rows: Index) -> np.ndarray:
+        return np.array(np.memmap(path, dtype, "r", offset, shape, order)[rows])
+
+    return LazyRows(shape, dtype, read)
+
+
+def mapped(function: Callable[[np.ndarray], np.ndarray], array: Rows) -> LazyRows:
+    """`function`, which treats each row alone, applied to whichever rows are read."""
+    first = function(array[:1])
+    return LazyRows((len(array), *first.shape[1:]), first.dtype, lambda rows: function(array[rows]))
+
+
+def subset(array: Rows, kept: np.ndarray) -> LazyRows:
+    return LazyRows((len(kept), *array.shape[1:]), array.dtype, lambda rows: array[kept[rows]])
+
+
+def chunks(array: Rows, most_rows: int | None = None) -> Iterator[np.ndarray]:
+    """All rows in order, a few million values at a time."""
+    size = max(1, _VALUES_AT_ONCE // max(1, math.prod(array.shape[1:])))
+    size = min(size, most_rows or size)
+    return (array[start : start + size] for start in range(0, len(array), size))
+
+
+def size_in_bytes(array: Rows) -> int:
+    return math.prod(array.shape) * array.dtype.itemsize
+
+
+def sample_rows(total: int, most: int) -> np.ndarray:
+    """Drawn at random, since files are often sorted by class, but the same in every run."""
+    return np.sort(np.random.RandomState(0).permutation(total)[:most])
+
+
+def fingerprint(*arrays: Rows) -> str:
+    """A digest that changes when any value, shape or type does."""
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(f"{array.dtype}{array.shape}".encode())
+        for chunk in chunks(array):
+            digest.update(np.ascontiguousarray(chunk).data)
+    return digest.hexdigest()
