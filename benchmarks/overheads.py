@@ -50,7 +50,7 @@ def _prepare(with_training: bool) -> Work:
 
     def only_score() -> None:
         score = jit_network(score_state, static_argnums=(0, 1))
-        jax.block_until_ready(score(manifest.model, config.plan, state, data.scored_images))
+        jax.block_until_ready(score(manifest.model, config.plan, state, data.scored))
 
     return train_and_score if with_training else only_score
 

@@ -6,15 +6,15 @@ from typing import ClassVar, NamedTuple, Self
 
 import jax
 
-from jaxts.models.model import Model, Params, Statistics
+from jaxts.models.model import Adversary, Model, Params, Statistics
 
 
 class Batch(NamedTuple):
     """One step's data. There is no field for target labels, so no method can read them."""
 
-    source_images: jax.Array
+    source: jax.Array
     source_labels: jax.Array
-    target_images: jax.Array
+    target: jax.Array
 
 
 class Loss(NamedTuple):
@@ -28,7 +28,7 @@ class Method(abc.ABC):
 
     name: ClassVar[str]
     sees_target: ClassVar[bool]
-    trains_joint_head: ClassVar[bool]
+    adversary: ClassVar[Adversary | None] = None
 
     @abc.abstractmethod
     def loss(self, model: Model, params: Params, batch: Batch, key: jax.Array) -> Loss:

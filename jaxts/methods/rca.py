@@ -10,7 +10,7 @@ from jax.lax import stop_gradient
 from jaxts.losses.classification import cross_entropy, entropy
 from jaxts.losses.vat import VatStyle, vat_loss
 from jaxts.methods.base import Batch, Loss, Method
-from jaxts.models.model import Model, Params
+from jaxts.models.model import Adversary, Model, Params
 from jaxts.settings import setting
 
 
@@ -29,7 +29,7 @@ class RCA(Method):
 
     name: ClassVar[str] = "rca"
     sees_target: ClassVar[bool] = True
-    trains_joint_head: ClassVar[bool] = True
+    adversary: ClassVar[Adversary] = "joint"
 
     classification: float = _weight(1.0, "the source classification loss")
     source_joint: float = _weight(1.0, "the joint head's loss on the source")
@@ -46,7 +46,7 @@ class RCA(Method):
         False, "let the joint terms update the encoder, as the released code does", static=True
     )
 
-    vat_radius: float = setting(3.0, "VAT's ε, for pixels in [0, 1]", at_least=0)
+    vat_radius: float = setting(3.0, "VAT's ε, for pixels in [0, 1] or rows of norm 1", at_least=0)
     vat_iterations: int = setting(1, "VAT's power iterations", static=True, at_least=0, at_most=20)
     vat_style: VatStyle = setting(
         "exact", "the paper's VAT, or the released code's with ε for each pixel", static=True
@@ -63,15 +63,15 @@ class RCA(Method):
 
     def loss(self, model: Model, params: Params, batch: Batch, key: jax.Array) -> Loss:
         source_key, target_key, joint_key, source_vat_key, target_vat_key = jax.random.split(key, 5)
-        source, source_logits, source_statistics = model.train_pass(
-            params, batch.source_images, source_key
+        source, (_, source_logits), source_statistics = model.train_pass(
+            params, batch.source, source_key
         )
-        target, target_logits, target_statistics = model.train_pass(
-            params, batch.target_images, target_key
+        target, (_, target_logits), target_statistics = model.train_pass(
+            params, batch.target, target_key
         )
         joint_terms, joint_statistics = self._joint_head_terms(
             model,
-            params["joint_head"],
+            params["adversary"],
             jnp.concatenate([source, target]),
             batch.source_labels,
             target_logits.argmax(axis=-1),
@@ -84,11 +84,11 @@ class RCA(Method):
         }
 
         def vat(
-            images: jax.Array, logits: jax.Array, noise_key: jax.Array, key: jax.Array
+            inputs: jax.Array, logits: jax.Array, noise_key: jax.Array, key: jax.Array
         ) -> jax.Array:
             return vat_loss(
-                lambda x, pass_key: model.train_pass(params, x, pass_key)[1],
-                images,
+                lambda x, pass_key: model.train_pass(params, x, pass_key)[1].logits,
+                inputs,
                 logits,
                 noise_key=noise_key,
                 key=key,
@@ -99,17 +99,17 @@ class RCA(Method):
 
         if self.source_vat is not None:
             terms["source_vat"] = vat(
-                batch.source_images, source_logits, source_key, source_vat_key
+                batch.source, source_logits, source_key, source_vat_key
             )
         if self.target_vat is not None:
             terms["target_vat"] = vat(
-                batch.target_images, target_logits, target_key, target_vat_key
+                batch.target, target_logits, target_key, target_vat_key
             )
 
         statistics = {
             "source": source_statistics,
             "target": target_statistics,
-            "joint_head": joint_statistics,
+            "adversary": joint_statistics,
         }
         return Loss(terms, statistics)
 
@@ -125,7 +125,7 @@ class RCA(Method):
         """Both domains are one batch: normalising each apart would hide what the head looks for."""
 
         def logits(params: Any, inputs: jax.Array) -> tuple[list[jax.Array], Any]:
-            output, statistics = model.joint_head.train(params, inputs, key)
+            output, statistics = model.adversary.train(params, inputs, key)
             return jnp.split(output.logits, [len(labels)]), statistics
 
         # These passes differ only in where gradients go, so XLA computes their values once.

@@ -17,11 +17,10 @@ class SourceOnly(Method):
 
     name: ClassVar[str] = "source-only"
     sees_target: ClassVar[bool] = False
-    trains_joint_head: ClassVar[bool] = False
 
     def loss(self, model: Model, params: Params, batch: Batch, key: jax.Array) -> Loss:
-        _, logits, statistics = model.train_pass(params, batch.source_images, key)
-        terms = {"classification": cross_entropy(logits, batch.source_labels)}
+        _, output, statistics = model.train_pass(params, batch.source, key)
+        terms = {"classification": cross_entropy(output.logits, batch.source_labels)}
         # The target borrows the source's statistics; its own would already be AdaBN.
         return Loss(terms, {"source": statistics, "target": statistics})
 

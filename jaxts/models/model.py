@@ -1,120 +1,121 @@
-"""The network as pure functions. This is the only place that splits and merges Flax modules."""
+"""The whole network, as pure functions of its weights."""
 
 import dataclasses
 import functools
-from collections.abc import Callable
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
-from flax import nnx
 
-from jaxts.models.cnn import Architecture, HeadOutput
+from jaxts.models import cnn, mlp
+from jaxts.models.architecture import Architecture
+from jaxts.models.heads import HeadOutput
+from jaxts.models.parts import OwnEncoder, Part, Variables
+from jaxts.models.resnet import WIDTHS, ResNet
 
 Params = dict[str, Any]
-"""Weights under "encoder", "class_head" and "joint_head"."""
+"""Weights under "encoder", "class_head" and, if the model has them, "backbone" and "adversary"."""
 Statistics = dict[str, Any]
-"""BatchNorm statistics. "source" and "target" each hold an "encoder" and a "class_head" entry.
-"joint_head" serves both domains, because that head sees them as one batch."""
+"""BatchNorm statistics. "source" and "target" each hold those of all parts up to the class head.
+"adversary" serves both domains, because that head sees them as one batch."""
 Domain = Literal["source", "target"]
 HeadName = Literal["class", "joint"]
-
-Output = TypeVar("Output")
-
-
-def _values(module: nnx.Module, kind: type[nnx.Variable[Any]]) -> dict[str, Any]:
-    return nnx.to_pure_dict(nnx.state(module, kind))
-
-
-class Part(Generic[Output]):
-    """The encoder or a head."""
-
-    def __init__(self, build: Callable[[nnx.Rngs], nnx.Module]) -> None:
-        self._build = build
-        abstract = nnx.eval_shape(lambda: build(nnx.Rngs(0)))
-        self._graph = nnx.graphdef(abstract)
-        self._statistics_shapes = _values(abstract, nnx.BatchStat)
-
-    def init(self, key: jax.Array) -> tuple[Any, Any]:
-        """Fresh weights and statistics."""
-        module = self._build(nnx.Rngs(key))
-        return _values(module, nnx.Param), _values(module, nnx.BatchStat)
-
-    def train(self, params: Any, inputs: jax.Array, key: jax.Array) -> tuple[Output, Any]:
-        """A training-mode pass. The batch's statistics come back as a value, to keep or drop."""
-        blank = jax.tree.map(jnp.zeros_like, self._statistics_shapes)
-        module: Any = nnx.merge(self._graph, params, blank, copy=True)
-        output = module(inputs, key)
-        return output, _values(module, nnx.BatchStat)
-
-    def infer(self, params: Any, statistics: Any, inputs: jax.Array) -> Output:
-        """An evaluation-mode pass."""
-        module: Any = nnx.merge(self._graph, params, statistics, copy=True)
-        return module(inputs, None)
+Adversary = Literal["joint", "domain"]
 
 
 @dataclasses.dataclass(frozen=True)
 class Model:
-    """An encoder that feeds a K-way class head and a 2K-way joint head.
+    """An encoder that feeds a K-way class head and, for some methods, an adversary.
 
-    It holds no weights and compares by value, so equal models share their compilations.
+    The adversary is a 2K-way joint head or a 2-way domain head. The model holds no weights and
+    compares by value, so equal models share their compilations.
     """
 
     architecture: Architecture
-    channels: int
+    channels: int  # the last axis of the input: colour channels, or features
     classes: int
+    adversary_kind: Adversary | None = "joint"
+    own_encoder: OwnEncoder | None = None
+
+    @functools.cached_property
+    def backbone(self) -> Part[jax.Array] | OwnEncoder:
+        """When it is frozen, preprocessing runs it, and the model starts at the encoder."""
+        name, bfloat16 = self.architecture.backbone, self.architecture.uses_bfloat16()
+        if name == "resnet18" or name == "resnet50":
+            return Part(functools.partial(ResNet, name, bfloat16=bfloat16))
+        assert self.own_encoder is not None
+        return self.own_encoder
+
+    @property
+    def encoder_inputs(self) -> int:
+        if self.own_encoder is not None:
+            return self.own_encoder.width
+        return WIDTHS.get(self.architecture.backbone, self.channels)
 
     @functools.cached_property
     def encoder(self) -> Part[jax.Array]:
-        return Part(functools.partial(self.architecture.encoder, self.channels))
+        build = mlp.encoder if self.architecture.network == "mlp" else cnn.encoder
+        return Part(functools.partial(build, self.architecture, self.encoder_inputs))
 
     @functools.cached_property
     def class_head(self) -> Part[HeadOutput]:
-        return Part(functools.partial(self.architecture.head, self.classes))
+        build = mlp.class_head if self.architecture.network == "mlp" else cnn.head
+        return Part(functools.partial(build, self.architecture, self.classes))
 
     @functools.cached_property
-    def joint_head(self) -> Part[HeadOutput]:
-        return Part(functools.partial(self.architecture.head, 2 * self.classes))
+    def adversary(self) -> Part[HeadOutput]:
+        build = mlp.adversary if self.architecture.network == "mlp" else cnn.head
+        outputs = 2 * self.classes if self.adversary_kind == "joint" else 2
+        return Part(functools.partial(build, self.architecture, outputs))
 
-    def init(self, key: jax.Array) -> tuple[Params, Statistics]:
-        parts: dict[str, Part[Any]] = {
-            "encoder": self.encoder,
-            "class_head": self.class_head,
-            "joint_head": self.joint_head,
+    def init(self, key: jax.Array, pretrained: Variables | None = None) -> tuple[Params, Statistics]:
+        """Fresh weights, and the `pretrained` ones for a backbone that trains."""
+        parts = {
+            "encoder": self.encoder.init(jax.random.fold_in(key, 0)),
+            "class_head": self.class_head.init(jax.random.fold_in(key, 1)),
         }
-        params, fresh = {}, {}
-        for index, (name, part) in enumerate(parts.items()):
-            params[name], fresh[name] = part.init(jax.random.fold_in(key, index))
-        joint = fresh.pop("joint_head")
-        return params, {"source": fresh, "target": fresh, "joint_head": joint}
+        if self.architecture.trains_backbone():
+            parts["backbone"] = pretrained or self.backbone.init(jax.random.fold_in(key, 3))
+        params = {name: part.params for name, part in parts.items()}
+        own = {name: part.statistics for name, part in parts.items()}
+        statistics = {"source": own, "target": own}
+        if self.adversary_kind:
+            fresh = self.adversary.init(jax.random.fold_in(key, 2))
+            params["adversary"], statistics["adversary"] = fresh
+        return params, statistics
 
     def train_pass(
-        self, params: Params, images: jax.Array, key: jax.Array
-    ) -> tuple[jax.Array, jax.Array, dict[str, Any]]:
-        """One domain's batch in training mode: its encoding, class logits and statistics."""
-        encoder_key, head_key = jax.random.split(key)
-        encoded, encoder_statistics = self.encoder.train(params["encoder"], images, encoder_key)
-        output, head_statistics = self.class_head.train(params["class_head"], encoded, head_key)
-        return (
-            encoded,
-            output.logits,
-            {"encoder": encoder_statistics, "class_head": head_statistics},
+        self, params: Params, inputs: jax.Array, key: jax.Array
+    ) -> tuple[jax.Array, HeadOutput, dict[str, Any]]:
+        """One domain's batch in training mode: its encoding, class output and statistics."""
+        encoder_key, head_key, backbone_key = jax.random.split(key, 3)
+        measured = {}
+        if self.architecture.trains_backbone():
+            inputs, measured["backbone"] = self.backbone.train(
+                params["backbone"], inputs, backbone_key
+            )
+        encoded, measured["encoder"] = self.encoder.train(params["encoder"], inputs, encoder_key)
+        output, measured["class_head"] = self.class_head.train(
+            params["class_head"], encoded, head_key
         )
+        return encoded, output, measured
 
     def infer(
         self,
         params: Params,
         statistics: Statistics,
-        images: jax.Array,
+        inputs: jax.Array,
         domain: Domain = "target",
         head: HeadName = "class",
     ) -> HeadOutput:
         """Features and K-way logits in evaluation mode, with `domain`'s running statistics."""
         own = statistics[domain]
-        encoded = self.encoder.infer(params["encoder"], own["encoder"], images)
+        if self.architecture.trains_backbone():
+            inputs = self.backbone.infer(params["backbone"], own["backbone"], inputs)
+        encoded = self.encoder.infer(params["encoder"], own["encoder"], inputs)
         if head == "class":
             return self.class_head.infer(params["class_head"], own["class_head"], encoded)
-        joint = self.joint_head.infer(params["joint_head"], statistics["joint_head"], encoded)
+        joint = self.adversary.infer(params["adversary"], statistics["adversary"], encoded)
         # Adds the probabilities of "class k, source" and "class k, target".
         return HeadOutput(joint.features, jnp.logaddexp(*jnp.split(joint.logits, 2, axis=-1)))
 

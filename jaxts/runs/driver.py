@@ -73,12 +73,12 @@ def _restore(folder: RunFolder, manifest: Manifest, step: int) -> TrainState:
 
 
 def training_data(manifest: Manifest, inputs: Inputs) -> TrainingData:
-    target_images = manifest.frame(inputs.target.images, "target")
+    target = manifest.frame(inputs.target.images, "target")
     return TrainingData(
         manifest.frame(inputs.source.images, "source"),
         inputs.source.class_indices(manifest.classes),
-        target_images,
-        target_images[_sample_rows(len(target_images), manifest.config.plan.score_rows)],
+        target,
+        target[_sample_rows(len(target), manifest.config.plan.score_rows)],
     )
 
 

@@ -1,52 +1,87 @@
-"""Evaluation-mode passes over a whole set of images."""
+"""Evaluation-mode passes over a whole set."""
 
 import math
+from collections.abc import Callable
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxts.models.cnn import HeadOutput
+from jaxts.data.arrays import Rows, chunks
 from jaxts.models.compilation import jit_network
+from jaxts.models.heads import HeadOutput
 from jaxts.models.model import Domain, HeadName, Model, Params, Statistics
+from jaxts.models.parts import Variables
 from jaxts.training.devices import gather_rows, split_rows
+
+Tree = TypeVar("Tree")
 
 # A CPU is fastest when activations fit its cache, an accelerator when it has much to do.
 _PIXELS_AT_ONCE = {"cpu": 2**15, "accelerator": 2**20}
+_FEWEST_ROWS = 4  # the last layers of a backbone see few pixels of each image
+_FEATURES_IN_A_PIXEL = 64  # what a convolution makes of one
 
 
 def infer_all(
     model: Model,
     params: Params,
     statistics: Statistics,
-    images: jax.Array | np.ndarray,
+    inputs: jax.Array | np.ndarray,
     domain: Domain = "target",
     head: HeadName = "class",
 ) -> HeadOutput:
-    """Features and logits of [N, H, W, C] images, a batch at a time to bound memory."""
-    count, height, width, _ = images.shape
-    pixels = _PIXELS_AT_ONCE["cpu" if jax.default_backend() == "cpu" else "accelerator"]
-    batches = math.ceil(count / max(1, pixels // (height * width)))
-    size = math.ceil(count / batches)
-    # Rows are independent in evaluation mode, so repeats can fill the last batch and be cut off.
-    rows = jnp.minimum(jnp.arange(batches * size), count - 1).reshape(batches, size)
-
-    def infer(batch: jax.Array) -> HeadOutput:
-        inputs = split_rows(jnp.asarray(images[batch], jnp.float32))
-        return model.infer(params, statistics, inputs, domain, head)
-
-    stacked = gather_rows(jax.lax.map(infer, rows))
-    return HeadOutput(*(values.reshape(batches * size, -1)[:count] for values in stacked))
+    """Features and logits of all rows, in traced code."""
+    return _in_batches(lambda batch: model.infer(params, statistics, batch, domain, head), inputs)
 
 
-def logits_on_host(
+def infer_on_host(
     model: Model,
     params: Params,
     statistics: Statistics,
-    images: np.ndarray,
+    inputs: Rows,
     domain: Domain = "target",
     head: HeadName = "class",
-) -> np.ndarray:
-    """The logits of `infer_all`, jitted, for callers outside traced code."""
+    *,
+    features: bool = False,
+) -> HeadOutput:
+    """`infer_all` for rows that need not fit in memory. Features are kept only on request."""
     infer = jit_network(infer_all, static_argnames=("model", "domain", "head"))
-    return np.asarray(infer(model, params, statistics, images, domain, head).logits)
+
+    def of_chunk(chunk: np.ndarray) -> HeadOutput:
+        output = infer(model, params, statistics, chunk, domain, head)
+        return output if features else output._replace(features=None)
+
+    return _in_chunks(of_chunk, inputs)
+
+
+def extract_on_host(model: Model, backbone: Variables, inputs: Rows) -> np.ndarray:
+    """The features of a frozen backbone."""
+    extract = jit_network(_extract_all, static_argnums=0)
+    return _in_chunks(lambda chunk: extract(model, backbone, chunk), inputs)
+
+
+def _extract_all(model: Model, backbone: Variables, inputs: jax.Array) -> jax.Array:
+    return _in_batches(lambda batch: model.backbone.infer(*backbone, batch), inputs)
+
+
+def _in_batches(function: Callable[[jax.Array], Tree], inputs: jax.Array | np.ndarray) -> Tree:
+    """A batch at a time, to bound memory."""
+    count, *sides, last = inputs.shape
+    pixels = math.prod(sides) if sides else math.ceil(last / _FEATURES_IN_A_PIXEL)
+    at_once = _PIXELS_AT_ONCE["cpu" if jax.default_backend() == "cpu" else "accelerator"]
+    batches = math.ceil(count / max(_FEWEST_ROWS, at_once // pixels))
+    size = math.ceil(count / batches)
+    # Rows are independent in evaluation mode, so repeats can fill the last batch and be cut off.
+    rows = jnp.minimum(jnp.arange(batches * size), count - 1).reshape(batches, size)
+    stacked = jax.lax.map(lambda r: function(split_rows(jnp.asarray(inputs[r], jnp.float32))), rows)
+    return jax.tree.map(lambda v: v.reshape(batches * size, -1)[:count], gather_rows(stacked))
+
+
+def _in_chunks(function: Callable[[np.ndarray], Tree], inputs: Rows) -> Tree:
+    outputs, size = [], 0
+    for chunk in chunks(inputs):
+        size = size or len(chunk)  # a shorter last chunk is filled up, to share the compilation
+        filled = chunk if len(chunk) == size else np.resize(chunk, (size, *chunk.shape[1:]))
+        outputs.append(jax.device_get(function(filled)))
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(inputs)], *outputs)

@@ -19,6 +19,7 @@ class Optimization:
 
     optimizer: Literal["adam", "sgd"] = setting("adam", "the optimiser", static=True)
     learning_rate: float = setting(5e-3, "the learning rate at the start", above=0)
+    backbone_rate: float = setting(0.1, "the backbone's share of the learning rate", at_least=0)
     schedule: Literal["cosine", "halving", "constant"] = setting(
         "cosine", "how it falls; halving is at 7, 10, 12 and 14 fifteenths of training", static=True
     )

@@ -8,6 +8,7 @@ import optax
 
 from jaxts.methods.base import Batch, Loss, Method
 from jaxts.models.model import Model, Params, Statistics
+from jaxts.models.parts import Variables
 from jaxts.training.optimizer import Optimization
 
 
@@ -20,8 +21,13 @@ class TrainState(NamedTuple):
     optimizer: optax.OptState
 
 
-def initial_state(model: Model, optimization: Optimization, seed: jax.Array | int) -> TrainState:
-    params, statistics = model.init(jax.random.fold_in(jax.random.key(seed), 0))
+def initial_state(
+    model: Model,
+    optimization: Optimization,
+    seed: jax.Array | int,
+    pretrained: Variables | None = None,
+) -> TrainState:
+    params, statistics = model.init(jax.random.fold_in(jax.random.key(seed), 0), pretrained)
     optimizer = optimization.transformation(0.0).init(params)
     return TrainState(jnp.zeros((), jnp.int32), params, statistics, optimizer)
 
@@ -46,6 +52,8 @@ def train_step(
     updates, optimizer = optimization.transformation(progress).update(
         gradients, state.optimizer, state.params
     )
+    if "backbone" in updates:
+        updates["backbone"] = optax.tree.scale(optimization.backbone_rate, updates["backbone"])
     # A plain mean at first, so that the initial statistics leave no trace.
     rate = jnp.maximum(optimization.statistics_rate, 1 / (state.step + 1))
     statistics = state.statistics | {

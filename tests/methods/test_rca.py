@@ -76,11 +76,11 @@ def constants():
             lambda x: MODEL.train_pass(PARAMS, x, KEY)[1], images, key, 1
         )
     )
-    domains = {"source_vat": BATCH.source_images, "target_vat": BATCH.target_images}
+    domains = {"source_vat": BATCH.source, "target_vat": BATCH.target}
     for (name, images), key in zip(domains.items(), jax.random.split(KEY, 5)[3:], strict=True):
         clean = softmax(class_logits(PARAMS, images), axis=1)
         vat[name] = (clean, images + np.asarray(find(images, key)))
-    return class_logits(PARAMS, BATCH.target_images).argmax(axis=1), vat
+    return class_logits(PARAMS, BATCH.target).argmax(axis=1), vat
 
 
 def oracle_terms(params):
@@ -88,7 +88,7 @@ def oracle_terms(params):
     labels, ce = BATCH.source_labels, oracles.cross_entropy
     source, target = (
         oracles.quick_encoder(params["encoder"], images.astype(np.float64))
-        for images in (BATCH.source_images, BATCH.target_images)
+        for images in (BATCH.source, BATCH.target)
     )
     joint = oracles.quick_head(params["joint_head"], np.concatenate([source, target]))
     joint_source, joint_target = joint[:6], joint[6:]
@@ -151,7 +151,7 @@ def test_vat_leaves_the_batch_statistics_alone():
 
 def test_each_domain_has_its_own_statistics():
     _, loss = gradient_of(EVERY_TERM, "entropy")
-    for domain, images in (("source", BATCH.source_images), ("target", BATCH.target_images)):
+    for domain, images in (("source", BATCH.source), ("target", BATCH.target)):
         first = oracles.convolve(images, PARAMS["encoder"]["layers"][0]["kernel"], 1)
         expected = {"mean": first.mean((0, 1, 2)), "variance": first.var((0, 1, 2))}
         assert_trees_close(loss.statistics[domain]["encoder"]["layers"][0]["norm"], expected, 1e-5)
@@ -165,7 +165,7 @@ def test_vat_of_radius_zero_is_zero_under_dropout_and_noise():
 
 
 def test_source_only_never_sees_the_target():
-    blind = BATCH._replace(target_images=np.full_like(BATCH.target_images, np.nan))
+    blind = BATCH._replace(target=np.full_like(BATCH.target, np.nan))
     loss = jax.jit(lambda batch: SourceOnly().loss(MODEL, PARAMS, batch, KEY))(blind)
     assert_trees_close(loss.terms, {"classification": oracle_terms(PARAMS)["classification"]}, 1e-5)
     assert_trees_equal(loss.statistics["target"], loss.statistics["source"])

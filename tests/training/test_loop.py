@@ -81,7 +81,7 @@ def test_accelerators_get_bfloat16_and_no_cpu_workaround(platform, preset, monke
 
 
 def test_vats_direction_survives_bfloat16(setup, finished_run):
-    params, images = saved_state(finished_run.folder, 60).params, setup[1].target_images.astype("f")
+    params, images = saved_state(finished_run.folder, 60).params, setup[1].target.astype("f")
     key = jax.random.key(0)
 
     def direction(precision):

@@ -1,0 +1,39 @@
+"""The settings that say which network to build."""
+
+import dataclasses
+from typing import Literal
+
+import jax
+
+from jaxts.settings import setting
+
+
+@dataclasses.dataclass(frozen=True)
+class Architecture:
+    """Which network to build, and what it is fed."""
+
+    network: Literal["quick", "small", "large", "mlp"] = setting(
+        "quick", "the network trained from scratch; mlp takes feature rows or a backbone's output"
+    )
+    image_size: int = setting(16, "side of the network's input, in pixels", at_least=1, at_most=512)
+    pad_images: bool = setting(
+        False, "zero-pad images that are up to an eighth too small, in place of resizing them"
+    )
+    instance_norm: bool = setting(False, "standardise each input image")
+    dropout: float = setting(0.0, "dropout rate", at_least=0, below=1)
+    noise: float = setting(0.0, "σ of the Gaussian noise that follows dropout", at_least=0)
+    precision: Literal["auto", "float32", "bfloat16"] = setting(
+        "auto", "of convolutions and their activations; auto is bfloat16 on GPU and TPU"
+    )
+    backbone: Literal["none", "resnet18", "resnet50", "own"] = setting(
+        "none", "a pretrained network before the mlp; own is the encoder given to jaxts.fit"
+    )
+    frozen: bool = setting(False, "extract the backbone's features once, in place of training it")
+
+    def uses_bfloat16(self) -> bool:
+        if self.precision == "auto":
+            return jax.default_backend() != "cpu"
+        return self.precision == "bfloat16"
+
+    def trains_backbone(self) -> bool:
+        return self.backbone != "none" and not self.frozen
