@@ -1,33 +1,65 @@
-"""Checked images and labels, wherever they came from."""
+"""Checked images or feature rows, with their labels, wherever they came from."""
 
 import dataclasses
-import hashlib
+import functools
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from jaxts.data.arrays import Rows, fingerprint, mapped, subset
+from jaxts.data.image_files import ImageFiles
+from jaxts.data.labels import Label, LabelUse, checked_labels, labels_for, meaning
+from jaxts.data.layouts import checked
 from jaxts.errors import InputError
 
-MAX_CLASSES = 10_000
-_CHANNEL_COUNTS = (1, 3, 4)
-_MISSING_LABELS = ("", "nan", "<NA>")  # what an empty cell becomes in a column of text
+__all__ = ["Dataset", "Label", "UnknownLabelError", "from_arrays", "is_frame", "listed"]
 
-Label = int | str
+MAX_CLASSES = 10_000
 
 
 class UnknownLabelError(InputError):
     """A label is not among the source's classes."""
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Dataset:
     name: str  # the file or argument, for messages
-    images: np.ndarray  # [N, H, W, 1 or 3], finite, in the units they were stored in
+    x: Rows | ImageFiles  # finite: [N, H, W, 1 or 3] in the units they were stored in, or [N, D]
     labels: np.ndarray | None  # [N] integers or strings
+    columns: tuple[str, ...] | None = None
+    ids: Sequence[str] | None = None
+    notes: tuple[str, ...] = ()  # on what was left out; each names the file
+    open_width: bool = False  # further features may exist, and are zero in every row
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    @property
+    def is_table(self) -> bool:
+        return not isinstance(self.x, ImageFiles) and len(self.x.shape) == 2
+
+    @functools.cached_property
+    def sha256(self) -> str:
+        """A digest of `x` alone."""
+        return self.x.sha256 if isinstance(self.x, ImageFiles) else fingerprint(self.x)
+
+    def describe(self) -> str:
+        if isinstance(self.x, ImageFiles):
+            sizes, counts = np.unique(self.x.sizes, axis=0, return_counts=True)
+            middle = np.argsort(sizes.min(axis=1), kind="stable")
+            width, height = sizes[np.repeat(middle, counts[middle])[len(self) // 2]]
+            mixed, channels = "mixed sizes, typically " if len(sizes) > 1 else "", self.x.channels
+        elif self.is_table:
+            return f"{_count(len(self), 'row')} of {_count(self.x.shape[1], 'feature')}"
+        else:
+            mixed, (_, height, width, channels) = "", self.x.shape
+        kind = "colour" if channels == 3 else "grey"
+        return f"{_count(len(self), 'image')} of {mixed}{width}×{height}, {kind}"
 
     def require_labels(self) -> np.ndarray:
         if self.labels is None:
-            raise InputError(f"{self.name}: needs labels, in an array named y")
+            raise InputError(f"{self.name}: needs labels, in an array named y or a file of its own")
         return self.labels
 
     def classes(self) -> tuple[Label, ...]:
@@ -35,96 +67,100 @@ class Dataset:
         classes = np.unique(self.require_labels())
         if not 2 <= len(classes) <= MAX_CLASSES:
             raise InputError(
-                f"{self.name}: y must hold from 2 to {MAX_CLASSES:,} classes, not {len(classes):,}"
+                f"{self.name}: must hold from 2 to {MAX_CLASSES:,} classes, not {len(classes):,}"
             )
         return tuple(classes.tolist())
 
     def class_indices(self, classes: tuple[Label, ...]) -> np.ndarray:
         """Each row's place in `classes`. Labels are matched by name, so 7 is "7"."""
-        places = {str(label): place for place, label in enumerate(classes)}
+        places = {meaning(label): place for place, label in enumerate(classes)}
+        places |= {label: place for place, label in enumerate(classes)}
         present, rows = np.unique(self.require_labels(), return_inverse=True)
-        for label in present.tolist():
-            if str(label) not in places:
-                raise UnknownLabelError(
-                    f"{self.name}: y holds the label {label!r}, which is not a class of the "
-                    "source; label both in the same way, or leave these labels out"
+        found = [places.get(label, places.get(meaning(label))) for label in present.tolist()]
+        if None in found:
+            raise UnknownLabelError(
+                f"{self.name}: holds the label {present[found.index(None)].item()!r}, which is not "
+                "a class of the source; label both in the same way, or leave these labels out"
+            )
+        return np.array(found, np.int32)[rows]
+
+    def take(self, rows: np.ndarray) -> "Dataset":
+        """The rows that these indices, or this mask, select. Nothing is read."""
+        rows = np.arange(len(self))[rows]
+        return dataclasses.replace(
+            self,
+            x=self.x.take(rows) if isinstance(self.x, ImageFiles) else subset(self.x, rows),
+            labels=None if self.labels is None else self.labels[rows],
+            ids=None if self.ids is None else [self.ids[row] for row in rows],
+        )
+
+    def in_content_order(self) -> "Dataset":
+        """Files in an order that owes nothing to their names, which may tell their classes."""
+        return self.take(self.x.content_order()) if isinstance(self.x, ImageFiles) else self
+
+    def with_columns(self, columns: tuple[str, ...] | None, width: int, of: str) -> "Dataset":
+        """This table with the features of `of`: by header if both have one, else by position."""
+        x = self._table(f"{of} holds feature rows")
+        if columns is None or self.columns is None:
+            if self.open_width and x.shape[1] < width:
+                return self.widened(width)
+            if x.shape[1] != width:
+                raise InputError(
+                    f"{self.name}: has {_count(x.shape[1], 'feature')}, but {of} has {width:,}"
                 )
-        return np.array([places[str(label)] for label in present], np.int32)[rows]
+            return self
+        if columns == self.columns:
+            return self
+        places = {column: place for place, column in enumerate(self.columns)}
+        if missing := [column for column in columns if column not in places]:
+            raise InputError(f"{self.name}: lacks these columns of {of}: {listed(missing)}")
+        order = np.array([places.pop(column) for column in columns])
+        notes = (f"{self.name}: left out columns that {of} lacks: {listed(list(places))}",)
+        return dataclasses.replace(
+            self,
+            x=mapped(lambda rows: rows.take(order, axis=1), x),
+            columns=columns,
+            notes=self.notes + (notes if places else ()),
+        )
+
+    def widened(self, width: int) -> "Dataset":
+        """With zeros up to `width` features, if the width is open and smaller."""
+        if not self.open_width:
+            return self
+        x = self._table("only feature rows can be widened")
+        if (extra := width - x.shape[1]) <= 0:
+            return self
+        return dataclasses.replace(self, x=mapped(lambda r: np.pad(r, [(0, 0), (0, extra)]), x))
+
+    def _table(self, otherwise: str) -> Rows:
+        if isinstance(self.x, ImageFiles) or not self.is_table:
+            raise InputError(f"{self.name}: holds images, but {otherwise}")
+        return self.x
 
 
-def from_arrays(name: str, x: ArrayLike, y: ArrayLike | None = None) -> Dataset:
-    images = checked_images(name, x)
-    return Dataset(name, images, None if y is None else _checked_labels(name, y, len(images)))
+def from_arrays(name: str, x: Any, y: Any = None, *, labels: LabelUse = "required") -> Dataset:
+    """From an array, a sparse matrix, or a DataFrame whose columns are all features."""
+    if is_frame(x):
+        from jaxts.data.frames import features_only  # it imports this module, and pandas
 
-
-def fingerprint(*arrays: np.ndarray) -> str:
-    """A digest that changes when any value, shape or type does."""
-    digest = hashlib.sha256()
-    for array in arrays:
-        digest.update(f"{array.dtype}{array.shape}".encode())
-        digest.update(np.ascontiguousarray(array).data)
-    return digest.hexdigest()
-
-
-def checked_images(name: str, x: ArrayLike) -> np.ndarray:
-    """Grey, RGB or RGBA images, with channels last, first or absent, as [N, H, W, 1 or 3]."""
-    try:
-        images = np.asarray(x)
-    except ValueError:
-        raise InputError(f"{name}: the images in x must all have the same shape") from None
-    if images.dtype.kind not in "buif":
-        raise InputError(f"{name}: x must hold real numbers, not {images.dtype}")
-    if images.size == 0:
-        raise InputError(f"{name}: x is empty; its shape is {list(images.shape)}")
-
-    # A last axis of 3 or less is more likely the channels of one image than a width.
-    if images.ndim == 3 and images.shape[-1] > 3:
-        images = images[..., None]
-    elif images.ndim == 4 and images.shape[-1] in _CHANNEL_COUNTS:
-        pass
-    elif images.ndim == 4 and images.shape[1] in _CHANNEL_COUNTS:
-        images = images.transpose(0, 2, 3, 1)
+        dataset = features_only(name, x)
     else:
-        raise InputError(
-            f"{name}: x must hold images of shape [N, H, W], [N, H, W, C] or [N, C, H, W] "
-            f"with C of 1, 3 or 4, not {list(images.shape)}"
-        )
-
-    if images.dtype.kind == "f":
-        finite = np.isfinite(images).all(axis=(1, 2, 3))
-        if not finite.all():
-            raise InputError(f"{name}: row {finite.argmin()} of x holds a NaN or an infinity")
-    return _on_white(images) if images.shape[-1] == 4 else images
+        dataset = Dataset(name, checked(name, x), None)
+    found, notes = labels_for(
+        labels, lambda: None if y is None else checked_labels(name, y, len(dataset))
+    )
+    return dataclasses.replace(dataset, labels=found, notes=dataset.notes + notes)
 
 
-def _on_white(rgba: np.ndarray) -> np.ndarray:
-    white = 255 if rgba.dtype == np.uint8 else float(rgba.max()) or 1
-    opacity = rgba[..., 3:].astype(np.float32) / white
-    blended = rgba[..., :3] * opacity + white * (1 - opacity)
-    return (blended if rgba.dtype.kind == "f" else blended.round()).astype(rgba.dtype)
+def is_frame(data: object) -> bool:
+    return hasattr(data, "iloc") and hasattr(data, "columns")
 
 
-def _checked_labels(name: str, y: ArrayLike, rows: int) -> np.ndarray:
-    labels = np.asarray(y)
-    if labels.shape not in ((rows,), (rows, 1)):
-        advice = "; take the argmax of one-hot labels" if labels.shape[:-1] == (rows,) else ""
-        raise InputError(
-            f"{name}: y must hold one label for each of the {rows} images, "
-            f"but has shape {list(labels.shape)}{advice}"
-        )
-    labels = labels.reshape(rows)
-    if labels.dtype.kind == "O":  # as pandas hands out a column
-        labels = np.array(labels.tolist())
-    if labels.dtype.kind == "S":
-        labels = np.char.decode(labels, "utf-8", "backslashreplace")
-    if labels.dtype.kind == "U" and (missing := np.isin(labels, _MISSING_LABELS)).any():
-        raise InputError(f"{name}: row {missing.argmax()} of y has no label")
-    if labels.dtype.kind in "Uiu":
-        return labels
-    if labels.dtype.kind not in "bf":
-        raise InputError(f"{name}: y must hold whole numbers or text, not {labels.dtype}")
-    whole = np.isfinite(labels) & (labels == np.round(labels.astype(np.float64)))
-    if not whole.all():
-        row = whole.argmin()
-        raise InputError(f"{name}: row {row} of y is {labels[row]}, which is not a class label")
-    return labels.astype(np.int64)
+def listed(names: Sequence[object], most: int = 8) -> str:
+    """For a message, which must stay one short line."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(repr(str(name)[:60]) for name in names[:most]) + more or "nothing"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,49 +1,151 @@
-"""Reading a folder of image files."""
+"""Image files, decoded one at a time."""
 
-from collections.abc import Iterator
+import contextlib
+import functools
+import hashlib
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps
 
-from jaxts.data.dataset import checked_images
+from jaxts.data.faults import blamed_on
+from jaxts.data.layouts import check_pixels, checked
 from jaxts.errors import InputError
 
-_SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+_SUFFIXES = (
+    *(".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pbm", ".pgm"),
+    *(".png", ".ppm", ".tif", ".tiff", ".webp"),
+)
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")  # others may start programs
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini"}
+_FILES_PER_TASK = 256
+_FACTS = np.dtype(
+    [("digest", "V32"), ("size", "i4", 2), ("colour", "?"), ("low", "f8"), ("high", "f8")]
+)
 
 
-def is_image(path: Path) -> bool:
-    return path.suffix.lower() in _SUFFIXES
+class ImageFiles:
+    """The files `names`, which are relative to `root`."""
+
+    def __init__(self, names: Sequence[str | Path], root: Path = Path()) -> None:
+        self._names, self._root = names, root
+        self._known: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    @functools.cached_property
+    def paths(self) -> tuple[Path, ...]:
+        return tuple(self._root / name for name in self._names)
+
+    def read(self, index: int) -> np.ndarray:
+        """[1, H, W, 1 or 3], in the stored depth."""
+        return read_image(self._root / self._names[index])
+
+    def take(self, rows: np.ndarray) -> "ImageFiles":
+        files = ImageFiles([self._names[row] for row in rows], self._root)
+        files._known = None if self._known is None else self._known[rows]
+        return files
+
+    def content_order(self) -> np.ndarray:
+        return np.argsort(self._facts["digest"].astype("S32"), kind="stable")
+
+    @functools.cached_property
+    def sha256(self) -> str:
+        return hashlib.sha256(self._facts["digest"].tobytes()).hexdigest()
+
+    @functools.cached_property
+    def channels(self) -> int:
+        return 3 if self._facts["colour"].any() else 1
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """[N, 2] widths and heights, before any EXIF rotation."""
+        return self._facts["size"]
+
+    @functools.cached_property
+    def short_side(self) -> int:
+        return int(np.median(self.sizes.min(axis=1)))
+
+    @functools.cached_property
+    def deep_range(self) -> tuple[float, float] | None:
+        """The lowest and highest value, if every file is deeper than 8 bits."""
+        low, high = self._facts["low"].min(), self._facts["high"].max()
+        return None if np.isnan(low) else (float(low), float(high))
+
+    @property
+    def _facts(self) -> np.ndarray:
+        def survey(start: int) -> np.ndarray:
+            names = self._names[start : start + _FILES_PER_TASK]
+            return np.array([_survey(self._root / name) for name in names], _FACTS)
+
+        if self._known is None:
+            with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+                parts = pool.map(survey, range(0, len(self), _FILES_PER_TASK))
+                self._known = np.concatenate(list(parts))
+        return self._known
+
+
+def is_image(path: str | Path) -> bool:
+    return str(path).lower().endswith(_SUFFIXES)
 
 
 def list_files(folder: Path) -> list[Path]:
+    return [folder / name for name in list_names(folder)]
+
+
+def list_names(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[str]:
     """The files below `folder`, sorted, without hidden ones and those that file browsers leave."""
-    return sorted(_walk(folder, frozenset()))
-
-
-def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
     if folder.resolve() in above:  # a link back up
         return
-    for path in folder.iterdir():
-        if path.name.startswith(".") or path.name.lower() in _SYSTEM_FILES:
+    with os.scandir(folder) as entries:
+        found = sorted((entry.name, entry.is_dir()) for entry in entries)
+    for name, is_folder in found:
+        if name.startswith(".") or name.lower() in _SYSTEM_FILES:
             continue
-        if path.is_dir():
-            yield from _walk(path, above | {folder.resolve()})
+        if is_folder:
+            below = list_names(folder / name, above | {folder.resolve()})
+            yield from (f"{name}/{rest}" for rest in below)
         else:
-            yield path
+            yield name
 
 
 def read_image(path: Path) -> np.ndarray:
     """The upright image as [1, H, W, 1 or 3]."""
-    try:
-        with Image.open(path) as stored:
-            image = ImageOps.exif_transpose(stored)
-            if image.mode.startswith(("I", "F")):  # converting deep grey would clip it to 8 bits
-                pixels = np.asarray(image)[..., None]
-                pixels = pixels.astype(pixels.dtype.newbyteorder("="))
-            else:
-                pixels = np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise InputError(f"{path}: cannot be read as an image ({error})") from None
-    return checked_images(str(path), pixels[None])
+    with _opened(path) as stored:
+        image = ImageOps.exif_transpose(stored)
+        if _is_deep(image):  # converting deep grey would clip it to 8 bits
+            pixels = np.asarray(image)[..., None]
+        else:
+            pixels = np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
+    return checked(str(path), pixels[None])[:]
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    if not path.is_file():  # opening a pipe would wait for ever
+        raise InputError(f"{path}: no such file")
+    with blamed_on(path, "an image"), Image.open(path, formats=_FORMATS) as image:
+        check_pixels(str(path), image.height, image.width)
+        yield image
+
+
+def _is_deep(image: Image.Image) -> bool:
+    return image.mode.startswith(("I", "F"))
+
+
+def _survey(path: Path) -> tuple[bytes, tuple[int, int], bool, float, float]:
+    with _opened(path) as image, path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").digest()
+        if _is_deep(image):
+            pixels = read_image(path)
+            return digest, image.size, False, pixels.min(), pixels.max()
+        if image.mode in ("P", "PA"):
+            palette = image.getpalette() or []
+            colour = not palette[0::3] == palette[1::3] == palette[2::3]
+        else:
+            colour = image.mode not in ("1", "L", "LA")
+        return digest, image.size, colour, np.nan, np.nan

@@ -1,26 +1,45 @@
-"""Reading `.npz` files with images in `x` and, optionally, labels in `y`."""
+"""NumPy's `.npz` and `.npy` files. Nothing is ever unpickled."""
 
+import math
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from jaxts.data.dataset import Dataset, from_arrays
+from jaxts.data.array_files import from_named
+from jaxts.data.arrays import LazyRows, on_disk
+from jaxts.data.dataset import Dataset
+from jaxts.data.faults import blamed_on
+from jaxts.data.labels import LabelUse
+from jaxts.data.layouts import check_loaded_size
 from jaxts.errors import InputError
 
+_OBJECTS = "it holds Python objects; save text labels as y.astype(str)"
 
-def read_npz(path: Path, *, with_labels: bool = True) -> Dataset:
-    if not path.exists():
-        raise InputError(f"{path}: no such file")
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            names = archive.files
-            x = archive.get("x")
-            y = archive.get("y") if with_labels else None
-    except Exception as error:  # zipfile, zlib and NumPy's header parser each have their own
-        cause = str(error)
-        if "allow_pickle" in cause:
-            cause = "it holds Python objects; save text labels as y.astype(str)"
-        raise InputError(f"{path}: cannot be read as an .npz of plain arrays ({cause})") from None
-    if x is None:
-        raise InputError(f"{path}: has no array named x; it holds {', '.join(names) or 'nothing'}")
-    return from_arrays(str(path), x, y)
+
+def read_npz(path: Path, use: LabelUse = "required", chosen: Sequence[str] = ()) -> Dataset:
+    kind = "an .npz of plain arrays"
+
+    def load(name: str) -> np.ndarray:
+        with blamed_on(path, kind), archive.zip.open(f"{name}.npy") as member:
+            old = np.lib.format.read_magic(member) == (1, 0)
+            read = (
+                np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
+            )
+            shape, _, dtype = read(member)
+            if dtype.hasobject:
+                raise InputError(f"{path}: cannot be read as {kind} ({_OBJECTS})")
+            check_loaded_size(str(path), math.prod(shape) * dtype.itemsize)
+            return archive[name]
+
+    with path.open("rb") as file:
+        with blamed_on(path, kind):
+            archive = np.lib.npyio.NpzFile(file, allow_pickle=False)
+        if {"data", "indptr", "format"} <= set(archive.files):
+            raise InputError(f"{path}: holds a SciPy sparse matrix; save it as svmlight or .mat")
+        return from_named(path, archive.files, chosen, use, load, load)
+
+
+def open_npy(path: Path) -> LazyRows:
+    with blamed_on(path, "an .npy of plain numbers or text"):
+        return on_disk(path)

@@ -1,0 +1,88 @@
+"""Class labels: whole numbers or text, with the same meaning in every format."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+
+from jaxts.errors import InputError
+
+Label = int | str
+LabelUse = Literal["required", "optional", "ignored"]  # of a source, a target, an input to predict
+Found = tuple[np.ndarray | None, tuple[str, ...]]  # labels, and notes for the user
+Where = Callable[[int], str]  # names a row in a message
+
+_MISSING = ("", "nan", "<NA>")  # what an empty cell becomes in a column of text
+_PLACEHOLDERS = {"na", "n/a", "#n/a", "nan", "null", "none", "?", "-"}  # but only among numbers
+_WHOLE = re.compile(r"([+-]?(?:0|[1-9][0-9]{0,17}))(?:\.0*)?")
+_SCIENTIFIC = re.compile(r"[+-]?[0-9]\.[0-9]+[eE]\+0[0-9]")  # as numpy.savetxt writes integers
+
+
+def meaning(label: Label) -> Label:
+    """What labels are matched by: "7", "+7" and "7.0" mean 7, and "007" means itself."""
+    text = unicodedata.normalize("NFC", str(label).strip())  # macOS decomposes folder names
+    if whole := _WHOLE.fullmatch(text):
+        return int(whole[1])
+    if _SCIENTIFIC.fullmatch(text) and float(text).is_integer():
+        return int(float(text))
+    return text
+
+
+def labels_for(use: LabelUse, find: Callable[[], np.ndarray | None]) -> Found:
+    """What `find` gives, if it is wanted. A fault in a target's labels must not stop training."""
+    try:
+        return None if use == "ignored" else find(), ()
+    except InputError as error:
+        if use == "required":
+            raise
+        return None, (f"{error}; its labels are not used",)
+
+
+def checked_labels(name: str, y: Any, rows: int, where: Where = "row {} of y".format) -> np.ndarray:
+    """[rows] integers if every label is one, and text otherwise."""
+    try:
+        labels = np.asarray(y)
+    except ValueError:
+        raise InputError(f"{name}: y must hold one label for each of the {rows} rows") from None
+    if labels.shape not in ((rows,), (rows, 1), (1, rows)):
+        advice = "; take the argmax of one-hot labels" if labels.shape[:-1] == (rows,) else ""
+        raise InputError(
+            f"{name}: y must hold one label for each of the {rows} rows, "
+            f"but has shape {list(labels.shape)}{advice}"
+        )
+    labels = labels.reshape(rows)
+    if labels.dtype.kind in "OT":  # as pandas hands out a column
+        plain = [label if isinstance(label, bytes | float) else _text(label) for label in labels]
+        labels = np.array(plain)
+    if labels.dtype.kind == "S":
+        labels = np.char.decode(labels, "utf-8", "backslashreplace")
+    if labels.dtype.kind == "U":
+        return _from_text(name, labels, where)
+    if labels.dtype.kind in "iu":
+        return labels
+    if labels.dtype.kind not in "bf":
+        raise InputError(f"{name}: y must hold whole numbers or text, not {labels.dtype}")
+    numbers = labels.astype(np.float64)
+    whole = (np.abs(numbers) < 2**63) & (numbers == np.round(numbers))
+    if not whole.all():
+        row = int(whole.argmin())
+        raise InputError(f"{name}: {where(row)} is {labels[row]}, which is not a class label")
+    return labels.astype(np.int64)
+
+
+def _text(label: object) -> str:
+    return "" if label is None else str(label)
+
+
+def _from_text(name: str, labels: np.ndarray, where: Where) -> np.ndarray:
+    distinct, rows = np.unique(np.char.strip(labels), return_inverse=True)
+    meanings = [meaning(label) for label in distinct]
+    words = {label for label in meanings if isinstance(label, str)}
+    if not words:
+        return np.array(meanings, np.int64)[rows]
+    gaps = len(words) < len(meanings) and {word.lower() for word in words} <= _PLACEHOLDERS
+    if (missing := np.isin(distinct, list(words) if gaps else _MISSING)[rows]).any():
+        raise InputError(f"{name}: {where(int(missing.argmax()))} has no label")
+    return distinct[rows]
