@@ -9,6 +9,7 @@ The full speed also needs the options of `jaxts.models.compilation`.
 """
 
 import functools
+from typing import Literal
 
 import jax
 import jax.numpy as jnp
@@ -18,17 +19,23 @@ from jax import lax
 from jaxts.models import winograd
 
 
-def convolve(images: jax.Array, kernel: jax.Array, padding: int) -> jax.Array:
-    """Stride-1 convolution of [N, H, W, C] images with a square [k, k, C, F] kernel."""
-    if jax.default_backend() == "cpu":
+def convolve(
+    images: jax.Array, kernel: jax.Array, padding: int, stride: Literal[1, 2] = 1
+) -> jax.Array:
+    """Convolution of [N, H, W, C] images with a square [k, k, C, F] kernel."""
+    # An exported program's batch size is a symbol, and it may run on any device.
+    if jax.default_backend() != "cpu" or jax.export.is_symbolic_dim(images.shape[0]):
+        return _direct(images, kernel, padding, stride)
+    if stride == 1:
         return _convolve_on_cpu(images, kernel, padding)
-    return _direct(images, kernel, padding)
+    if len(kernel) == 1 and padding == 0:
+        return _convolve_on_cpu(lax.slice(images, (0,) * 4, images.shape, (1, 2, 2, 1)), kernel, 0)
+    return _halve_on_cpu(images, kernel, padding)
 
 
-def _direct(images: jax.Array, kernel: jax.Array, padding: int) -> jax.Array:
-    return lax.conv_general_dilated(
-        images, kernel, (1, 1), [(padding, padding)] * 2, dimension_numbers=("NHWC", "HWIO", "NHWC")
-    )
+def _direct(images: jax.Array, kernel: jax.Array, padding: int, stride: int = 1) -> jax.Array:
+    sides, layout = [(padding, padding)] * 2, ("NHWC", "HWIO", "NHWC")
+    return lax.conv_general_dilated(images, kernel, (stride,) * 2, sides, dimension_numbers=layout)
 
 
 def _multiply_then_shift(images: jax.Array, kernel: jax.Array, padding: int) -> jax.Array:
@@ -79,3 +86,41 @@ def _backward(
 
 
 _convolve_on_cpu.defvjp(_forward, _backward)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
+def _halve_on_cpu(images: jax.Array, kernel: jax.Array, padding: int) -> jax.Array:
+    return _direct(images, kernel, padding, 2)
+
+
+def _halve_forward(
+    images: jax.Array, kernel: jax.Array, padding: int
+) -> tuple[jax.Array, tuple[jax.Array, jax.Array]]:
+    return _direct(images, kernel, padding, 2), (images, kernel)
+
+
+def _halve_backward(
+    padding: int, operands: tuple[jax.Array, jax.Array], cotangent: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """Stride 2 is stride 1 over 2×2 blocks of pixels, which has the fast gradients above."""
+
+    def over_blocks(images: jax.Array, kernel: jax.Array) -> jax.Array:
+        size = (len(kernel) + 1) // 2
+        rows, columns = (n + size - 1 for n in cotangent.shape[1:3])
+        kernel = _blocks(kernel.transpose(3, 0, 1, 2), 0, size, size).transpose(1, 2, 3, 0)
+        images = _blocks(images, padding, rows, columns)
+        return _convolve_on_cpu(*lax.optimization_barrier((images, kernel)), 0)
+
+    return jax.vjp(over_blocks, *operands)[1](cotangent)
+
+
+def _blocks(images: jax.Array, padding: int, rows: int, columns: int) -> jax.Array:
+    """[N, rows, columns, 4C], after `padding` zeros and with the far edges padded or cut to fit."""
+    count, height, width, channels = images.shape
+    edges = [(padding, 2 * m - n - padding, 0) for m, n in ((rows, height), (columns, width))]
+    images = lax.pad(images, np.zeros((), images.dtype), [(0, 0, 0), *edges, (0, 0, 0)])
+    blocks = images.reshape(count, rows, 2, columns, 2 * channels).swapaxes(2, 3)
+    return blocks.reshape(count, rows, columns, 4 * channels)
+
+
+_halve_on_cpu.defvjp(_halve_forward, _halve_backward)

@@ -1,6 +1,7 @@
 """Layers. Each takes `key`: a PRNG key in training mode, None in evaluation mode."""
 
 import math
+from typing import Literal
 
 import jax
 import jax.numpy as jnp
@@ -75,17 +76,28 @@ class ConvBlock(Layer):
     """Convolution, BatchNorm and leaky ReLU. BatchNorm would cancel a bias, so there is none."""
 
     def __init__(
-        self, inputs: int, outputs: int, rngs: nnx.Rngs, *, size: int, padding: int, bfloat16: bool
+        self,
+        inputs: int,
+        outputs: int,
+        rngs: nnx.Rngs,
+        *,
+        size: int,
+        padding: int,
+        bfloat16: bool,
+        stride: Literal[1, 2] = 1,
+        slope: float = LEAKY_SLOPE,
     ) -> None:
         self.kernel = nnx.Param(he_normal(rngs(), (size, size, inputs, outputs)))
-        self.norm = BatchNorm(outputs, LEAKY_SLOPE)
+        self.norm = BatchNorm(outputs, slope)
         self.padding = padding
+        self.stride = stride
         self.bfloat16 = bfloat16
 
     def __call__(self, x: jax.Array, key: jax.Array | None) -> jax.Array:
         kernel = self.kernel[...]
         dtype = jnp.bfloat16 if self.bfloat16 else kernel.dtype
-        return self.norm(convolve(x.astype(dtype), kernel.astype(dtype), self.padding), key)
+        x = convolve(x.astype(dtype), kernel.astype(dtype), self.padding, self.stride)
+        return self.norm(x, key)
 
 
 class MaxPool(Layer):
