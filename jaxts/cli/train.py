@@ -3,15 +3,13 @@
 import argparse
 import dataclasses
 import shlex
-from pathlib import Path
 from typing import Any
 
+from jaxts.cli.flags import add_inputs, add_settings, join_labels
 from jaxts.methods import METHODS, SourceOnly
 from jaxts.runs import hosts
 from jaxts.runs.config import sections
 from jaxts.runs.fit import fit
-from jaxts.runs.presets import PRESETS
-from jaxts.settings import choices, value_type
 
 
 def add_command(parser: argparse.ArgumentParser) -> None:
@@ -21,31 +19,16 @@ def add_command(parser: argparse.ArgumentParser) -> None:
             name,
             help=method.__doc__,
             description=f"{method.__doc__} With no data, it trains from MNIST to the UCI digits.",
-            usage="%(prog)s [--source FILE --target FILE] [options]",
+            usage="%(prog)s [--source DATA --target DATA] [options]",
             argument_default=argparse.SUPPRESS,  # only the flags given override a preset
         )
         command.set_defaults(run=_train, method=name)
-        _add_inputs(command)
+        add_inputs(command)
+        command.add_argument(
+            "--tensorboard", action="store_true", help="also log the metrics to DIR/tensorboard"
+        )
         _add_hosts(command)
-        for title, section in sections(name).items():
-            group = command.add_argument_group(title)
-            for field in dataclasses.fields(section):
-                group.add_argument(f"--{field.name.replace('_', '-')}", **_flag_options(field))
-
-
-def _add_inputs(command: argparse.ArgumentParser) -> None:
-    for flag, description in {
-        "--source": ".npz file with images x and labels y",
-        "--target": ".npz file with images x; labels y, if any, only give oracle_accuracy",
-        "--target-test": ".npz file with x and y on which to measure oracle_accuracy",
-    }.items():
-        command.add_argument(flag, type=Path, metavar="FILE", help=description)
-    command.add_argument(
-        "--out", type=Path, metavar="DIR", help="the run folder (default: one under runs/)"
-    )
-    command.add_argument(
-        "--preset", metavar="NAME", help=f"published settings: {', '.join(PRESETS)}"
-    )
+        add_settings(command, sections(name))
 
 
 def _add_hosts(command: argparse.ArgumentParser) -> None:
@@ -53,14 +36,6 @@ def _add_hosts(command: argparse.ArgumentParser) -> None:
     group.add_argument("--coordinator", metavar="HOST:PORT", help="where process 0 listens")
     group.add_argument("--processes", type=int, metavar="N", help="how many take part")
     group.add_argument("--process-id", type=int, metavar="N", help="this one, counted from 0")
-
-
-def _flag_options(field: dataclasses.Field[Any]) -> dict[str, Any]:
-    description = f"{field.metadata['description']} (default: {field.default})"
-    if value_type(field) is bool:
-        return {"help": description, "action": argparse.BooleanOptionalAction}
-    metavar = "|".join(choices(field)) or ("N" if value_type(field) is int else "X")
-    return {"help": description, "type": value_type(field), "metavar": metavar}
 
 
 def _train(
@@ -72,7 +47,7 @@ def _train(
 ) -> None:
     if (coordinator, processes, process_id) != (None, None, None):
         hosts.join(coordinator, processes, process_id)
-    result = fit(method=method, **options)
+    result = fit(method=method, **join_labels(options))
     accuracy = result.oracle_accuracy
     lines = {
         "Chosen step": f"{result.selected_step} of {result.last_step}",
@@ -80,7 +55,7 @@ def _train(
     }
     if accuracy is not None:
         lines["Target accuracy (oracle)"] = f"{accuracy:.1%}"
-    if "source" not in options and method != SourceOnly.name:
+    if not options.keys() & {"source", "task"} and method != SourceOnly.name:
         own = {field.name for field in dataclasses.fields(METHODS[method])}
         shared = {name: value for name, value in options.items() if name not in own}
         shared["out"] = result.folder / SourceOnly.name

@@ -59,7 +59,19 @@ def mapped(function: Callable[[np.ndarray], np.ndarray], array: Rows) -> LazyRow
     return LazyRows((len(array), *first.shape[1:]), first.dtype, lambda rows: function(array[rows]))
 
 
-def subset(array: Rows, kept: np.ndarray) -> LazyRows:
+def converted(
+    function: Callable[[np.ndarray], np.ndarray], array: Rows, row_shape: tuple[int, ...]
+) -> LazyRows:
+    """As `mapped`, to float32 rows that may be far smaller: a read takes its input in chunks."""
+
+    def read(rows: Index) -> np.ndarray:
+        return np.concatenate([function(part) for part in chunks(subset(array, rows))])
+
+    return LazyRows((len(array), *row_shape), np.dtype(np.float32), read)
+
+
+def subset(array: Rows, rows: Index) -> LazyRows:
+    kept = np.arange(*rows.indices(len(array))) if isinstance(rows, slice) else rows
     return LazyRows((len(kept), *array.shape[1:]), array.dtype, lambda rows: array[kept[rows]])
 
 

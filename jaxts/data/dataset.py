@@ -39,6 +39,15 @@ class Dataset:
     def is_table(self) -> bool:
         return not isinstance(self.x, ImageFiles) and len(self.x.shape) == 2
 
+    @property
+    def table(self) -> Rows:
+        return self._table("feature rows are needed")
+
+    @property
+    def width(self) -> int:
+        """Features, or colour channels."""
+        return self.x.channels if isinstance(self.x, ImageFiles) else self.x.shape[-1]
+
     @functools.cached_property
     def sha256(self) -> str:
         """A digest of `x` alone."""

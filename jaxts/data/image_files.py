@@ -45,6 +45,9 @@ class ImageFiles:
         """[1, H, W, 1 or 3], in the stored depth."""
         return read_image(self._root / self._names[index])
 
+    def name(self, index: int) -> str:
+        return str(self._root / self._names[index])
+
     def take(self, rows: np.ndarray) -> "ImageFiles":
         files = ImageFiles([self._names[row] for row in rows], self._root)
         files._known = None if self._known is None else self._known[rows]

@@ -1,15 +1,17 @@
 """Bringing images of any size, channel count and pixel range to what the network takes."""
 
 import dataclasses
-import functools
+import os
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
-from PIL import Image
 
+from jaxts.data.arrays import Index, LazyRows, Rows, converted
+from jaxts.data.image_files import ImageFiles
 from jaxts.data.pixels import PixelRange
 
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601
-_VALUES_AT_ONCE = 2**22
+_LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)  # ITU-R BT.601
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,31 +22,44 @@ class Framing:
     channels: int
     pad: bool
 
-    def apply(self, images: np.ndarray, pixels: PixelRange) -> np.ndarray:
-        """[N, H, W, 1 or 3] images as the network's input. float16 halves device memory."""
-        count, height, width, _ = images.shape
-        padded = self.pad and all(7 * self.size <= 8 * n <= 8 * self.size for n in (height, width))
-        transform = _padding_matrix if padded else _resizing_matrix
-        rows, columns = transform(height, self.size), transform(width, self.size)
+    def apply(self, images: Any, pixels: PixelRange) -> Any:
+        """[N, H, W, 1 or 3] images as float32. Exports trace it, with symbolic N, H and W."""
+        xp = images.__array_namespace__()
+        wide = images.dtype.itemsize > 2  # far from zero, such values need float64 to subtract
+        unit = ((images if wide else images.astype("f")) - pixels.low) / pixels.span
+        unit = unit.astype("f")
+        if unit.shape[-1] > self.channels:
+            unit = unit @ _LUMA
+        sides = images.shape[1:3]
+        shortfall = xp.stack([self.size - xp.asarray(side) for side in sides])
+        padded = self.pad & xp.all((shortfall >= 0) & (8 * shortfall <= self.size))
+        rows, columns = (_resampling(xp, side, self.size, padded) for side in sides)
+        framed = (rows @ unit.transpose(0, 3, 1, 2) @ columns.T).transpose(0, 2, 3, 1)
+        return xp.broadcast_to(framed, (*framed.shape[:3], self.channels))  # grey fills them all
 
-        framed = np.empty((count, self.size, self.size, self.channels), np.float16)
-        chunk = max(1, _VALUES_AT_ONCE // (max(height, self.size) * max(width, self.size)))
-        for start in range(0, count, chunk):
-            stored = images[start : start + chunk].astype(np.float64)
-            part = ((stored - pixels.low) / pixels.span).astype(np.float32)
-            if part.shape[-1] > self.channels:
-                part = part @ _LUMA[:, None]
-            planes = rows @ part.transpose(0, 3, 1, 2) @ columns.T
-            framed[start : start + chunk] = planes.transpose(0, 2, 3, 1)  # grey fills all channels
-        return framed
+    def lazily(self, images: Rows | ImageFiles, pixels: PixelRange) -> LazyRows:
+        """`apply` to whichever rows are read."""
+        shape = (self.size, self.size, self.channels)
+        if not isinstance(images, ImageFiles):
+            return converted(lambda part: self.apply(part, pixels), images, shape)
+        deep = images.deep_range
+        alike = deep is not None and pixels.same_units_as(PixelRange(*deep))
+
+        def frame(index: int) -> np.ndarray:
+            image = images.read(index)
+            return self.apply(image, pixels if alike else pixels.for_file(image, images.name(index)))
+
+        def read(rows: Index) -> np.ndarray:
+            with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+                return np.concatenate(list(pool.map(frame, np.arange(len(images))[rows])))
+
+        return LazyRows((len(images), *shape), np.dtype(np.float32), read)
 
 
-@functools.lru_cache(maxsize=256)
-def _resizing_matrix(length: int, size: int) -> np.ndarray:
-    """Pillow's antialiased bilinear filter as a [size, length] matrix, to resize whole batches."""
-    identity = Image.fromarray(np.eye(length, dtype=np.float32))
-    return np.asarray(identity.resize((length, size), Image.Resampling.BILINEAR))
-
-
-def _padding_matrix(length: int, size: int) -> np.ndarray:
-    return np.eye(size, length, k=-((size - length) // 2), dtype=np.float32)
+def _resampling(xp: Any, length: Any, size: int, padded: Any) -> Any:
+    """A [size, length] matrix: Pillow's antialiased bilinear filter, or a black border."""
+    given, wanted, length = xp.arange(length), xp.arange(size)[:, None], xp.asarray(length)
+    scale = length / size
+    weights = xp.maximum(0, 1 - abs(given + 0.5 - (wanted + 0.5) * scale) / xp.maximum(scale, 1))
+    placed = given == wanted - (size - length) // 2
+    return xp.where(padded, placed, weights / weights.sum(axis=1, keepdims=True)).astype("f")

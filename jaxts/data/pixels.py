@@ -5,6 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from jaxts.data.arrays import Rows, chunks
+from jaxts.data.image_files import ImageFiles
 from jaxts.errors import InputError
 
 _LEAST_CONTRAST = 0.01  # of a typical image, as a share of its set's range
@@ -18,16 +20,15 @@ class PixelRange:
     high: float
 
     @classmethod
-    def of(cls, images: np.ndarray) -> Self:
-        return cls(float(images.min()), float(images.max()))
-
-    @classmethod
-    def for_training(cls, images: np.ndarray, name: str) -> Self:
+    def for_training(cls, images: Rows | ImageFiles, name: str) -> Self:
         """The extremes of `images`, if scaling by them leaves something to see."""
-        pixels = cls.of(images)
+        if isinstance(images, ImageFiles) and images.deep_range is None:
+            return cls(0, 255)
+        lows, highs = _extremes(images)
+        pixels = cls(float(lows.min()), float(highs.max()))
         if pixels.span == 0:
-            raise InputError(f"{name}: every pixel of x is {pixels.low:g}")
-        if (typical := _typical_span(images)) < _LEAST_CONTRAST * pixels.span:
+            raise InputError(f"{name}: every pixel is {pixels.low:g}")
+        if (typical := _typical(highs - lows)) < _LEAST_CONTRAST * pixels.span:
             raise InputError(
                 f"{name}: pixel values run from {pixels}, but a typical image spans only "
                 f"{typical:g} and would look blank; clip outliers and no-data values"
@@ -44,12 +45,19 @@ class PixelRange:
     def same_units_as(self, other: "PixelRange") -> bool:
         return 1 / _UNITS_RATIO < self.span / other.span < _UNITS_RATIO
 
-    def other_units_of(self, images: np.ndarray, name: str) -> "PixelRange | None":
+    def for_file(self, image: np.ndarray, name: str) -> "PixelRange":
+        """The range to read one file with. A folder may mix depths."""
+        if image.dtype == np.uint16 and self.high == 255:
+            return PixelRange(0, 65_535)
+        return self.other_units_of(image, name) or self
+
+    def other_units_of(self, images: Rows, name: str) -> "PixelRange | None":
         """The range to read new images with, if they are plainly not stored as training's were.
 
         None is the usual answer, and keeps a prediction from depending on the other rows.
         """
-        seen = PixelRange.of(images)
+        lows, highs = _extremes(images)
+        seen = PixelRange(float(lows.min()), float(highs.max()))
         if images.dtype == np.bool_:
             return PixelRange(0, 1)
         if images.dtype in (np.uint8, np.uint16):
@@ -61,7 +69,7 @@ class PixelRange:
             return PixelRange(0, 1)
         if seen.low >= 0 and max(127, 4 * self.high) < seen.high <= 255:
             return PixelRange(0, 255)
-        too_wide = _typical_span(images) > 1.5 * self.span
+        too_wide = _typical(highs - lows) > 1.5 * self.span
         too_dim = len(images) >= _ENOUGH_IMAGES and seen.span < self.span / _UNITS_RATIO
         too_far = max(seen.high - self.high, self.low - seen.low) > 100 * self.span
         if too_wide or too_dim or too_far:
@@ -72,7 +80,13 @@ class PixelRange:
         return None
 
 
-def _typical_span(images: np.ndarray) -> float:
+def _extremes(images: Rows | ImageFiles) -> np.ndarray:
+    """The lowest and the highest value of each image, as [2, N]."""
+    parts = map(images.read, range(len(images))) if isinstance(images, ImageFiles) else chunks(images)
+    found = [[part.min(axis=(1, 2, 3)), part.max(axis=(1, 2, 3))] for part in parts]
+    return np.concatenate(found, axis=1, dtype=np.float64)
+
+
+def _typical(spans: np.ndarray) -> float:
     """The median over the images that are not blank."""
-    spans = images.max(axis=(1, 2, 3)).astype(np.float64) - images.min(axis=(1, 2, 3))
     return float(np.median(spans[spans > 0])) if spans.any() else 0.0

@@ -35,5 +35,11 @@ class Architecture:
             return jax.default_backend() != "cpu"
         return self.precision == "bfloat16"
 
+    def describe(self) -> str:
+        if self.backbone == "none":
+            return f"the {self.network} network"
+        backbone = "your encoder" if self.backbone == "own" else self.backbone
+        return f"an mlp on {backbone}, frozen," if self.frozen else f"all of {backbone}"
+
     def trains_backbone(self) -> bool:
         return self.backbone != "none" and not self.frozen

@@ -6,18 +6,28 @@ from typing import NamedTuple
 
 from flax import nnx
 
+from jaxts.errors import InputError
 from jaxts.models.architecture import Architecture
 from jaxts.models.heads import Head
 from jaxts.models.layers import Chain, ConvBlock, GlobalMean, InstanceNorm, Layer, MaxPool, Noise
 
 
+def check(architecture: Architecture) -> None:
+    network = _NETWORKS.get(architecture.network)
+    if network and architecture.image_size < network.smallest_image:
+        raise InputError(
+            f"the {architecture.network} network needs an image-size of at least "
+            f"{network.smallest_image}, not {architecture.image_size}"
+        )
+
+
 def encoder(architecture: Architecture, channels: int, rngs: nnx.Rngs) -> Layer:
     first = [InstanceNorm(channels)] if architecture.instance_norm else []
-    return Chain(*first, *NETWORKS[architecture.network].encoder(architecture, channels, rngs))
+    return Chain(*first, *_NETWORKS[architecture.network].encoder(architecture, channels, rngs))
 
 
 def head(architecture: Architecture, outputs: int, rngs: nnx.Rngs) -> Head:
-    return NETWORKS[architecture.network].head(architecture, outputs, rngs)
+    return _NETWORKS[architecture.network].head(architecture, outputs, rngs)
 
 
 def _blocks(
@@ -90,7 +100,7 @@ class _Network(NamedTuple):
     smallest_image: int  # below it, pooling and unpadded convolutions leave no pixel
 
 
-NETWORKS = {
+_NETWORKS = {
     "quick": _Network(_quick_encoder, _quick_head, 4),
     "small": _Network(_small_encoder, _small_head, 28),
     "large": _Network(_large_encoder, _large_head, 12),

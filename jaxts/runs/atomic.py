@@ -8,10 +8,10 @@ def partial_path(path: Path) -> Path:
     return path.with_name(f".{path.name}.partial")
 
 
-def write_atomically(path: Path, text: str) -> None:
+def write_atomically(path: Path, content: str | bytes) -> None:
     partial = partial_path(path)
-    with partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        file.write(text)
+    with partial.open("wb") as file:
+        file.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
         file.flush()
         os.fsync(file.fileno())
     partial.replace(path)

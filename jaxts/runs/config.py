@@ -5,13 +5,17 @@ import difflib
 from collections.abc import Mapping
 from typing import Any, Self
 
+import numpy as np
+
 from jaxts.errors import InputError
 from jaxts.methods import METHODS
 from jaxts.methods.base import Method
-from jaxts.models.cnn import Architecture
+from jaxts.models import cnn
+from jaxts.models.architecture import Architecture
 from jaxts.runs.presets import PRESETS
 from jaxts.settings import checked
-from jaxts.training.loop import Plan
+from jaxts.training.augmentation import Augmentation
+from jaxts.training.loop import Plan, Recipe
 from jaxts.training.optimizer import Optimization
 
 
@@ -23,6 +27,7 @@ def sections(method: str) -> dict[str, type]:
         "plan": Plan,
         "architecture": Architecture,
         "optimization": Optimization,
+        "augmentation": Augmentation,
         "method": METHODS[method],
     }
 
@@ -32,11 +37,18 @@ class Config:
     plan: Plan
     architecture: Architecture
     optimization: Optimization
+    augmentation: Augmentation
     method: Method
 
     @classmethod
-    def resolve(cls, method: str, preset: str | None, settings: Mapping[str, Any]) -> Self:
-        """Check and combine the settings. Those of a preset that `method` lacks are passed over."""
+    def resolve(
+        cls,
+        method: str,
+        preset: str | None,
+        settings: Mapping[str, Any],
+        defaults: Mapping[str, Any] | None = None,
+    ) -> Self:
+        """Check and combine the settings. Defaults and presets may hold some that `method` lacks."""
         if preset is not None and preset not in PRESETS:
             raise InputError(f"there is no preset {preset!r}; choose from {', '.join(PRESETS)}")
         fields = {
@@ -49,20 +61,25 @@ class Config:
                 close = difflib.get_close_matches(name, fields, n=1)
                 advice = f"; did you mean {close[0]}?" if close else ""
                 raise InputError(f"{method} has no setting {name!r}{advice}")
-        values = {**(PRESETS[preset] if preset else {}), **settings}
+        values = {**(defaults or {}), **(PRESETS[preset] if preset else {}), **settings}
 
         def build(section: type) -> Any:
             given = (field for field in dataclasses.fields(section) if field.name in values)
             return section(**{field.name: checked(field, values[field.name]) for field in given})
 
         config = cls(**{name: build(section) for name, section in sections(method).items()})
-        config.architecture.check()
+        cnn.check(config.architecture)
         if config.method.ramps_end() > 1 + 1e-9:
             raise InputError(
                 f"ramp and the start of each term must add up to at most 1, "
                 f"not {config.method.ramps_end():g}: a checkpoint is chosen only after the ramps"
             )
         return config
+
+    def recipe(self) -> Recipe:
+        augmentation = None if self.augmentation.is_off() else self.augmentation
+        method, seed = self.method.without_idle_terms(), np.uint32(self.plan.seed)
+        return Recipe(method, self.optimization, augmentation, seed)
 
     def settings(self) -> dict[str, Any]:
         """Every setting by name; `resolve` turns them back into this configuration."""

@@ -1,6 +1,7 @@
 """The host's side of the loop: resume, then advance, record and save until the run is over."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -9,33 +10,33 @@ import numpy as np
 from jaxts.errors import DivergedError
 from jaxts.runs import hosts
 from jaxts.runs.folder import RunFolder
-from jaxts.runs.inputs import Inputs
 from jaxts.runs.manifest import Manifest
-from jaxts.runs.oracle import Oracle
 from jaxts.runs.progress import announce, show_progress
-from jaxts.runs.selection import select
-from jaxts.training.loop import Metrics, Trainer, TrainingData
+from jaxts.runs.selection import Evaluation, select
+from jaxts.runs.setup import Setup
+from jaxts.training.loop import Metrics
 from jaxts.training.step import TrainState
+from jaxts.training.trainer import Trainer
 
 
 def train(
-    folder: RunFolder, manifest: Manifest, inputs: Inputs, oracle: Oracle | None, progress: bool
+    folder: RunFolder, setup: Setup, log: Callable[[Evaluation], None] | None, progress: bool
 ) -> None:
+    manifest, oracle = setup.manifest, setup.oracle
     config, plan = manifest.config, manifest.config.plan
     evaluations = hosts.from_first(folder.evaluations)
     step, seconds = (evaluations[-1]["step"], evaluations[-1]["seconds"]) if evaluations else (0, 0)
     started = time.monotonic() - seconds
+    trainer = Trainer(manifest.model, plan, config.recipe(), setup.data)
     announce(
-        f"{'Resuming' if step else 'Training'} in {folder.path}: {manifest.source.name} "
-        f"({manifest.source.rows:,} images, {len(manifest.classes)} classes) to "
-        f"{manifest.target.name} ({manifest.target.rows:,} images) "
-        f"on {jax.device_count()} × {jax.default_backend()}",
+        f"{'Resuming' if step else 'Training'} {config.architecture.describe()} in {folder.path}, "
+        f"on {jax.device_count()} × {jax.default_backend()}{', streaming' if trainer.stream else ''}",
         enabled=progress,
     )
-
-    data = training_data(manifest, inputs)
-    trainer = Trainer(manifest.model, config.method, config.optimization, plan, data)
-    state = trainer.place(_restore(folder, manifest, step)) if step else trainer.initial_state()
+    if step:
+        state = trainer.place(_restore(folder, manifest, step))
+    else:
+        state = trainer.initial_state(setup.pretrained)
 
     with show_progress(config.method.name, step, plan.steps, enabled=progress) as report:
         while True:
@@ -53,10 +54,11 @@ def train(
             if hosts.is_first():
                 on_host = jax.device_get(state)
                 if oracle:
-                    rows = _sample_rows(len(oracle), plan.score_rows)
-                    evaluation["oracle_accuracy"] = oracle.accuracy(on_host, rows)
+                    evaluation["oracle_accuracy"] = oracle.accuracy(manifest.model, on_host)
                 folder.write_evaluations(evaluations)
                 folder.checkpoints.save(step, on_host)
+            if log:
+                log(evaluation)
             report(evaluation)
 
 
@@ -70,21 +72,6 @@ def _restore(folder: RunFolder, manifest: Manifest, step: int) -> TrainState:
 
     hosts.from_first(read)
     return hosts.broadcast(state)
-
-
-def training_data(manifest: Manifest, inputs: Inputs) -> TrainingData:
-    target = manifest.frame(inputs.target.images, "target")
-    return TrainingData(
-        manifest.frame(inputs.source.images, "source"),
-        inputs.source.class_indices(manifest.classes),
-        target,
-        target[_sample_rows(len(target), manifest.config.plan.score_rows)],
-    )
-
-
-def _sample_rows(total: int, most: int) -> np.ndarray:
-    """Drawn at random, since files are often sorted by class, but the same in every run."""
-    return np.sort(np.random.RandomState(0).permutation(total)[:most])
 
 
 def _require_finite(metrics: Metrics, step: int, count: int, folder: RunFolder) -> None:

@@ -6,12 +6,19 @@ import os
 from pathlib import Path
 from typing import Any
 
+from flax import nnx
+
+from jaxts.data.reading import Data
 from jaxts.runs import driver, hosts
 from jaxts.runs.config import Config
+from jaxts.runs.defaults import configure
 from jaxts.runs.folder import RunFolder
-from jaxts.runs.inputs import Data, read_inputs
+from jaxts.runs.inputs import read_inputs
 from jaxts.runs.manifest import Manifest
 from jaxts.runs.oracle import Oracle
+from jaxts.runs.progress import announce
+from jaxts.runs.setup import prepare, with_backbone
+from jaxts.runs.tensorboard_log import require_tensorboard, tensorboard_log
 from jaxts.training.devices import require_divisible
 
 
@@ -31,9 +38,15 @@ def fit(
     target: Data | None = None,
     *,
     target_test: Data | None = None,
+    label_column: str | None = None,
+    id_column: str | None = None,
+    task: str | None = None,
     method: str = "rca",
     preset: str | None = None,
+    encoder: nnx.Module | None = None,
+    backbone_weights: str | os.PathLike[str] | None = None,
     out: str | os.PathLike[str] | None = None,
+    tensorboard: bool = False,
     progress: bool = True,
     **settings: Any,
 ) -> Result:
@@ -42,33 +55,53 @@ def fit(
     The same call resumes a run that was cut short, and returns the result of a finished one.
 
     Args:
-        source: an `.npz` file with images `x` and labels `y`, or an `(x, y)` pair.
-        target: the same, or images alone. Its labels only give `oracle_accuracy`. With no source
+        source: labelled images or feature rows: a file, a folder, `tfds:NAME[:SPLIT]`, a
+            DataFrame or an `(x, y)` pair.
+        target: the same, or `x` alone. Its labels only give `oracle_accuracy`. With no source
             and no target, MNIST is adapted to the UCI digits.
-        target_test: labelled target images on which to measure `oracle_accuracy`.
-        method: "rca" or "source-only".
+        target_test: labelled target data on which to measure `oracle_accuracy`.
+        label_column: the column of a table that holds the labels.
+        id_column: a column that names the rows, and is no feature.
+        task: one of the RCA paper's tasks, which sets the data and the preset.
+        method: a name from `jaxts train --help`.
         preset: the name of a set of published settings.
+        encoder: your own Flax module, from a batch to [N, ..., D], to use as the backbone.
+        backbone_weights: a folder with timm's `model.safetensors`, in place of the hub.
         out: the run folder; by default one under `runs/` that is named for the configuration.
+        tensorboard: whether to log the metrics to `tensorboard/` in that folder.
         progress: whether to show progress on standard error.
         **settings: any flag of `jaxts train METHOD`, such as `steps=2000` or `vat_radius=1.0`.
 
     Raises:
-        InputError: before anything is compiled or written, if an input cannot be used.
+        InputError: before the run folder is made, if an input cannot be used.
         DivergedError: if training stops being finite. Earlier checkpoints are kept.
     """
-    config = Config.resolve(method, preset, settings)
+    Config.resolve(method, preset, settings)  # a bad setting should not wait for the data
+    if tensorboard:
+        require_tensorboard()
+    progress = progress and hosts.is_first()
+    columns = {"label_column": label_column, "id_column": id_column}
+    inputs = read_inputs(source, target, target_test, task=task, **columns)
+    preset, datasets = preset or task, (inputs.source, inputs.target)
+    config = configure(method, preset, settings, *datasets, own_encoder=encoder is not None)
     require_divisible(config.plan.batch_size)
-    inputs = read_inputs(source, target, target_test)
-    manifest = Manifest.describe(config, preset, inputs.source, inputs.target)
-    oracle = None if inputs.oracle is None else Oracle(manifest, inputs.oracle)
+    manifest = Manifest.describe(config, preset, *datasets, **columns)
+    manifest, backbone = with_backbone(manifest, encoder, backbone_weights)
     folder = RunFolder(Path("runs", manifest.folder_name()) if out is None else Path(out))
     hosts.require_same_run(manifest.sha256())
+    hosts.from_first(lambda: folder.require_free_for(manifest))
+    announce("\n".join(inputs.describe()), enabled=progress)
+    setup = prepare(manifest, backbone, inputs, progress=progress)
 
     with contextlib.ExitStack() as held:
         hosts.from_first(lambda: held.enter_context(folder.claim(manifest)))
+        hosts.from_first(lambda: folder.write_preprocessing(setup.preprocessing))
+        log = None
+        if tensorboard and hosts.is_first():
+            log = held.enter_context(tensorboard_log(folder.tensorboard, folder.evaluations()))
         if hosts.from_first(folder.summary) is None:
-            driver.train(folder, manifest, inputs, oracle, progress and hosts.is_first())
-        summary = hosts.from_first(lambda: _summarize(folder, manifest, oracle))
+            driver.train(folder, setup, log, progress)
+        summary = hosts.from_first(lambda: _summarize(folder, manifest, setup.oracle))
     return Result(
         folder.path,
         summary["selected_step"],
@@ -92,6 +125,7 @@ def _summarize(folder: RunFolder, manifest: Manifest, oracle: Oracle | None) -> 
     }
     if oracle:
         state = folder.checkpoints.restore(best["step"], manifest.abstract_state())
-        summary |= {"oracle_accuracy": oracle.accuracy(state), "oracle_sha256": oracle.sha256}
+        accuracy = oracle.accuracy(manifest.model, state, whole=True)
+        summary |= {"oracle_accuracy": accuracy, "oracle_sha256": oracle.sha256}
     folder.write_summary(summary)
     return summary

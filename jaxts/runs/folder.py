@@ -13,13 +13,17 @@ from jaxts.runs.atomic import partial_path, write_atomically
 from jaxts.runs.checkpoints import Checkpoints
 from jaxts.runs.config import Config
 from jaxts.runs.manifest import Manifest
+from jaxts.runs.preprocessing import Preprocessing, scales
 from jaxts.runs.selection import Evaluation, select
+from jaxts.runs.tensor_files import load_tensors, save_tensors
 
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.checkpoints = Checkpoints(path / "checkpoints")
+        self.tensorboard = path / "tensorboard"
+        self._preprocessing = path / "preprocessing.safetensors"
         self._config = path / "config.json"
         self._metrics = path / "metrics.jsonl"
         self._summary = path / "summary.json"
@@ -28,26 +32,29 @@ class RunFolder:
     @contextlib.contextmanager
     def claim(self, manifest: Manifest) -> Iterator[None]:
         """Hold the folder for this run. One that holds anything else is refused untouched."""
-        self._require_free_for(manifest)
+        self.require_free_for(manifest)
         self.path.mkdir(parents=True, exist_ok=True)
         try:
             held = filelock.FileLock(self._lock).acquire(blocking=False)
         except filelock.Timeout:
             raise InputError(f"{self.path}: another process is training in this folder") from None
         with held:
-            self._require_free_for(manifest)  # another run may have come and gone meanwhile
+            self.require_free_for(manifest)  # another run may have come and gone meanwhile
             if not self._config.exists():
                 _write_json(self._config, manifest.to_json())
             yield
 
-    def _require_free_for(self, manifest: Manifest) -> None:
+    def require_free_for(self, manifest: Manifest) -> None:
         if self._config.exists():
             held, wanted = self.manifest().identity(), manifest.identity()
-            for name in wanted:
+            # Other data brings other defaults, so it is the cause to name.
+            for name in ("source", "target", *wanted):
                 if held[name] != wanted[name]:
                     difference = (
                         f"its {name} data differ"
                         if name in ("source", "target")
+                        else "its backbone started from other weights or code"
+                        if name == "pretrained"
                         else f"its {name.replace('_', '-')} is {held[name]}, not {wanted[name]}"
                     )
                     raise InputError(
@@ -64,6 +71,15 @@ class RunFolder:
             raise InputError(f"{self.path}: is not a run folder; it has no {self._config.name}")
         with _reading(self._config):
             return Manifest.from_json(json.loads(self._config.read_bytes()))
+
+    def write_preprocessing(self, preprocessing: Preprocessing) -> None:
+        if scales(preprocessing.manifest) and not self._preprocessing.exists():
+            save_tensors(self._preprocessing, preprocessing.tensors())
+
+    def preprocessing(self, manifest: Manifest) -> Preprocessing:
+        like = Preprocessing.abstract_tensors(manifest)
+        tensors = load_tensors(self._preprocessing, like) if scales(manifest) else like
+        return Preprocessing(manifest, **tensors)
 
     def evaluations(self) -> list[Evaluation]:
         """The evaluations up to the latest checkpoint.

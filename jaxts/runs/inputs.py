@@ -1,23 +1,17 @@
-"""The forms in which `fit` takes its data."""
+"""Reading the source and the target together, and taking the target's labels off it."""
 
+import dataclasses
 import logging
-import os
-from collections.abc import Mapping
-from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import ArrayLike
-
 from jaxts.data import bundled
-from jaxts.data.dataset import Dataset, UnknownLabelError, from_arrays
-from jaxts.data.npz import read_npz
+from jaxts.data.dataset import Dataset, UnknownLabelError, listed
+from jaxts.data.labels import LabelUse
+from jaxts.data.reading import Data, read
+from jaxts.data.tasks import task_data
 from jaxts.errors import InputError
 
 _log = logging.getLogger(__name__)
-
-Data = str | os.PathLike[str] | np.ndarray | tuple[ArrayLike, ArrayLike] | Mapping[str, ArrayLike]
-"""The path of an `.npz` file, images alone, an `(x, y)` pair, or a mapping with those keys."""
 
 
 class Inputs(NamedTuple):
@@ -25,36 +19,62 @@ class Inputs(NamedTuple):
     target: Dataset  # never has labels
     oracle: Dataset | None
 
+    def describe(self) -> list[str]:
+        """What was read, and what was left out, for the user."""
+        classes = self.source.classes()
+        lines = [
+            f"Source:  {self.source.name}: {self.source.describe()}",
+            f"Target:  {self.target.name}: {self.target.describe()}",
+            f"Classes: {len(classes):,}: {listed(classes, 12)}",
+        ]
+        notes = [note for dataset in self if dataset is not None for note in dataset.notes]
+        return lines + [f"Note:    {note}" for note in dict.fromkeys(notes)]
 
-def read_inputs(source: Data | None, target: Data | None, target_test: Data | None) -> Inputs:
-    """With no source and no target, the bundled digits."""
-    if source is None and target is None:
-        source_set, target_set = bundled.mnist_sample(), bundled.uci_digits()
-    elif source is None or target is None:
+
+def read_inputs(
+    source: Data | None,
+    target: Data | None,
+    target_test: Data | None = None,
+    *,
+    task: str | None = None,
+    label_column: str | None = None,
+    id_column: str | None = None,
+) -> Inputs:
+    """With no source, target or task, the bundled digits."""
+    if task is not None:
+        source, target, target_test = task_data(task, source, target, target_test)
+    elif source is None and target is None:
+        source, target = bundled.mnist_sample(), bundled.uci_digits()
+    if source is None or target is None:
         raise InputError("give both a source and a target, or neither for the bundled digits")
-    else:
-        source_set = _read("source", source)
-        target_set = _read("target", target, with_labels=target_test is None)
 
-    oracle = None if target_test is None else _read("target_test", target_test)
-    if target_set.labels is not None and oracle is None:
+    def read_as(name: str, data: Data, use: LabelUse, columns: tuple[str, ...] | None) -> Dataset:
+        options = {"label_column": label_column, "id_column": id_column}
+        return read(data, name=name, labels=use, columns=columns, **options)
+
+    source_set = read_as("source", source, "required", None)
+    classes, columns = source_set.classes(), source_set.columns
+    target_set = read_as("target", target, "optional" if target_test is None else "ignored", columns)
+    oracle = None if target_test is None else read_as("target_test", target_test, "required", columns)
+
+    if source_set.is_table and target_set.is_table:
+        source_set = source_set.widened(target_set.width)
+    target_set = _matched(target_set, source_set).in_content_order()
+    if oracle is not None:
+        oracle = _matched(oracle, source_set)
+        oracle.class_indices(classes)
+    elif target_set.labels is not None:
         try:
-            target_set.class_indices(source_set.classes())
+            target_set.class_indices(classes)
             oracle = target_set
         except UnknownLabelError as error:  # placeholders such as −1 must not prevent training
             _log.warning("No oracle accuracy will be measured. %s", error)
-    return Inputs(source_set, Dataset(target_set.name, target_set.images, None), oracle)
+    return Inputs(source_set, dataclasses.replace(target_set, labels=None), oracle)
 
 
-def _read(name: str, data: Data, *, with_labels: bool = True) -> Dataset:
-    if isinstance(data, str | os.PathLike):
-        return read_npz(Path(data), with_labels=with_labels)
-    if isinstance(data, Mapping):
-        if "x" not in data:
-            raise InputError(f"{name}: has no array named x")
-        x, y = data["x"], data.get("y")
-    elif isinstance(data, tuple) and len(data) == 2:
-        x, y = data
-    else:
-        x, y = data, None
-    return from_arrays(name, x, y if with_labels else None)
+def _matched(dataset: Dataset, source: Dataset) -> Dataset:
+    if source.is_table:
+        return dataset.with_columns(source.columns, source.width, source.name)
+    if dataset.is_table:
+        raise InputError(f"{dataset.name}: holds feature rows, but {source.name} holds images")
+    return dataset

@@ -7,13 +7,13 @@ import json
 from typing import Any, Self
 
 import jax
-import numpy as np
 
-from jaxts.data.dataset import Dataset, Label, fingerprint
-from jaxts.data.images import Framing
+from jaxts.data.arrays import fingerprint
+from jaxts.data.dataset import Dataset, Label
 from jaxts.data.pixels import PixelRange
 from jaxts.errors import InputError
 from jaxts.models.model import Domain, Model
+from jaxts.models.parts import OwnEncoder
 from jaxts.runs.config import Config
 from jaxts.training.step import TrainState, initial_state
 
@@ -24,8 +24,15 @@ FORMAT_VERSION = 1
 class DomainRecord:
     name: str
     rows: int
-    sha256: str  # of the images and, for the source alone, the labels
-    pixels: PixelRange
+    width: int  # colour channels, or features
+    sha256: str  # of the rows and, for the source alone, the labels and the header
+    pixels: PixelRange | None  # None for feature rows
+
+
+@dataclasses.dataclass(frozen=True)
+class BackboneRecord:
+    sha256: str  # of the weights that training starts from and, for an own encoder, its program
+    layout: str | None = None  # of an own encoder
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,36 +40,56 @@ class Manifest:
     config: Config
     preset: str | None
     classes: tuple[Label, ...]
-    channels: int
+    columns: tuple[str, ...] | None
+    label_column: str | None
+    id_column: str | None
     source: DomainRecord
     target: DomainRecord
+    backbone: BackboneRecord | None = None
+    own_encoder: OwnEncoder | None = None  # code, so it is not stored
 
     @classmethod
-    def describe(cls, config: Config, preset: str | None, source: Dataset, target: Dataset) -> Self:
-        classes = source.classes()
-        source_record = _record(source, source.require_labels())
-        target_record = _record(target)
-        channels = max(source.images.shape[-1], target.images.shape[-1])
-        return cls(config, preset, classes, channels, source_record, target_record)
+    def describe(
+        cls,
+        config: Config,
+        preset: str | None,
+        source: Dataset,
+        target: Dataset,
+        label_column: str | None = None,
+        id_column: str | None = None,
+    ) -> Self:
+        labelling = fingerprint(source.require_labels()), source.columns
+        records = _record(source, labelling), _record(target)
+        return cls(
+            config, preset, source.classes(), source.columns, label_column, id_column, *records
+        )
+
+    @property
+    def is_table(self) -> bool:
+        return self.source.pixels is None
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        """Of a feature row or a framed image."""
+        if self.is_table:
+            return (self.source.width,)
+        size = self.config.architecture.image_size
+        coloured = self.config.augmentation.color > 0  # it paints grey images
+        return (size, size, 3 if coloured else max(self.source.width, self.target.width))
 
     @functools.cached_property
     def model(self) -> Model:
-        return Model(self.config.architecture, self.channels, len(self.classes))
+        architecture, adversary = self.config.architecture, self.config.method.adversary
+        return Model(
+            architecture, self.input_shape[-1], len(self.classes), adversary, self.own_encoder
+        )
+
+    def domain(self, domain: Domain) -> DomainRecord:
+        return self.source if domain == "source" else self.target
 
     def abstract_state(self) -> TrainState:
         """The shapes and types that this run's checkpoints hold."""
         return jax.eval_shape(lambda: initial_state(self.model, self.config.optimization, 0))
-
-    def frame(self, images: np.ndarray, domain: Domain, name: str | None = None) -> np.ndarray:
-        """`images` as the network's input. Give a `name` for any that were not trained on."""
-        pixels = (self.source if domain == "source" else self.target).pixels
-        if name is not None and (other := pixels.other_units_of(images, name)):
-            pixels = other
-        elif not self.config.method.sees_target and pixels.same_units_as(self.source.pixels):
-            pixels = self.source.pixels  # the target's own extremes would already adapt to it
-        architecture = self.config.architecture
-        framing = Framing(architecture.image_size, self.channels, architecture.pad_images)
-        return framing.apply(images, pixels)
 
     def identity(self) -> dict[str, Any]:
         """All that decides the result. File names and target labels do not."""
@@ -71,13 +98,15 @@ class Manifest:
             **self.config.settings(),
             "source": self.source.sha256,
             "target": self.target.sha256,
+            "pretrained": self.backbone and self.backbone.sha256,
         }
 
     def sha256(self) -> str:
-        return hashlib.sha256(json.dumps(self.identity(), sort_keys=True).encode()).hexdigest()
+        return digest(self.identity())
 
     def folder_name(self) -> str:
-        kind = self.preset or self.config.architecture.network
+        architecture = self.config.architecture
+        kind = self.preset or (architecture.backbone if self.backbone else architecture.network)
         return f"{self.config.method.name}-{kind}-{self.sha256()[:8]}"
 
     def to_json(self) -> dict[str, Any]:
@@ -87,9 +116,12 @@ class Manifest:
             "preset": self.preset,
             "settings": self.config.settings(),
             "classes": self.classes,
-            "channels": self.channels,
+            "columns": self.columns,
+            "label_column": self.label_column,
+            "id_column": self.id_column,
             "source": dataclasses.asdict(self.source),
             "target": dataclasses.asdict(self.target),
+            "backbone": self.backbone and dataclasses.asdict(self.backbone),
         }
 
     @classmethod
@@ -99,18 +131,31 @@ class Manifest:
                 f"its format version is {stored['format_version']}, and this jaxts reads "
                 f"{FORMAT_VERSION}; upgrade jaxts"
             )
-        source, target = (
-            DomainRecord(**stored[domain] | {"pixels": PixelRange(**stored[domain]["pixels"])})
-            for domain in ("source", "target")
+
+        def record(fields: dict[str, Any]) -> DomainRecord:
+            pixels = fields["pixels"] and PixelRange(**fields["pixels"])
+            return DomainRecord(**fields | {"pixels": pixels})
+
+        return cls(
+            Config.resolve(stored["method"], None, stored["settings"]),
+            stored["preset"],
+            tuple(stored["classes"]),
+            stored["columns"] and tuple(stored["columns"]),
+            stored["label_column"],
+            stored["id_column"],
+            record(stored["source"]),
+            record(stored["target"]),
+            stored["backbone"] and BackboneRecord(**stored["backbone"]),
         )
-        config = Config.resolve(stored["method"], None, stored["settings"])
-        classes = tuple(stored["classes"])
-        return cls(config, stored["preset"], classes, stored["channels"], source, target)
 
 
-def _record(dataset: Dataset, *labels: np.ndarray) -> DomainRecord:
-    if len(dataset.images) < 2:
-        raise InputError(f"{dataset.name}: training needs at least 2 images, and x holds 1")
-    pixels = PixelRange.for_training(dataset.images, dataset.name)
-    digest = fingerprint(dataset.images, *labels)
-    return DomainRecord(dataset.name, len(dataset.images), digest, pixels)
+def digest(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def _record(dataset: Dataset, labelling: Any = None) -> DomainRecord:
+    if len(dataset) < 2:
+        raise InputError(f"{dataset.name}: training needs at least 2 rows or images, not 1")
+    pixels = None if dataset.is_table else PixelRange.for_training(dataset.x, dataset.name)
+    sha256 = digest([dataset.sha256, labelling])
+    return DomainRecord(dataset.name, len(dataset), dataset.width, sha256, pixels)

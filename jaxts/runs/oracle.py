@@ -2,22 +2,26 @@
 
 import numpy as np
 
-from jaxts.data.dataset import Dataset, fingerprint
-from jaxts.runs.manifest import Manifest
-from jaxts.training.evaluation import logits_on_host
+from jaxts.data.arrays import Rows, fingerprint, sample_rows, subset
+from jaxts.data.dataset import Dataset, Label
+from jaxts.models.model import Model
+from jaxts.runs.manifest import digest
+from jaxts.training.evaluation import infer_on_host
 from jaxts.training.step import TrainState
 
 
 class Oracle:
-    def __init__(self, manifest: Manifest, labelled: Dataset) -> None:
-        self._labels = labelled.class_indices(manifest.classes)
-        self._images = manifest.frame(labelled.images, "target", labelled.name)
-        self._model = manifest.model
-        self.sha256 = fingerprint(labelled.images, self._labels)
+    """`inputs` are the rows of `labelled`, preprocessed."""
 
-    def __len__(self) -> int:
-        return len(self._labels)
+    def __init__(
+        self, labelled: Dataset, classes: tuple[Label, ...], inputs: Rows, most_rows: int
+    ) -> None:
+        self._labels, self._inputs = labelled.class_indices(classes), inputs
+        self._sample = sample_rows(len(inputs), most_rows)
+        self.sha256 = digest([labelled.sha256, fingerprint(self._labels)])
 
-    def accuracy(self, state: TrainState, rows: np.ndarray | slice = slice(None)) -> float:
-        logits = logits_on_host(self._model, state.params, state.statistics, self._images[rows])
-        return float(np.mean(logits.argmax(axis=-1) == self._labels[rows]))
+    def accuracy(self, model: Model, state: TrainState, *, whole: bool = False) -> float:
+        """On a fixed sample of the rows, or on all."""
+        rows = slice(None) if whole else self._sample
+        output = infer_on_host(model, state.params, state.statistics, subset(self._inputs, rows))
+        return float(np.mean(output.logits.argmax(axis=-1) == self._labels[rows]))

@@ -1,25 +1,31 @@
 """Predicting with a run's chosen checkpoint."""
 
+import dataclasses
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, get_args
 
+import jax
 import numpy as np
-from numpy.typing import ArrayLike
+from flax import nnx
 
-from jaxts.data.dataset import checked_images
-from jaxts.data.image_files import read_image
+from jaxts.data.dataset import Dataset, Label
+from jaxts.data.reading import Data, read
 from jaxts.errors import InputError
 from jaxts.models.model import Domain, HeadName
+from jaxts.models.parts import OwnEncoder
+from jaxts.runs.exporting import write_export
 from jaxts.runs.folder import RunFolder
-from jaxts.training.evaluation import logits_on_host
+from jaxts.runs.manifest import Manifest
+from jaxts.training.evaluation import infer_on_host
 
 
 class Predictions(NamedTuple):
     labels: np.ndarray  # [N], in the source's own labels
     confidence: np.ndarray  # [N], the probability of that label
     logits: np.ndarray  # [N, K], in the order of `Predictor.classes`
+    ids: Sequence[Label]  # each row's path, its entry in the id column, or its number
 
 
 class Predictor:
@@ -31,41 +37,68 @@ class Predictor:
         finished: False if the run was cut short, so that a better checkpoint may yet come.
     """
 
-    def __init__(self, folder: RunFolder) -> None:
-        self._manifest = folder.manifest()
-        self.classes = self._manifest.classes
+    def __init__(self, folder: RunFolder, encoder: nnx.Module | None = None) -> None:
+        self._manifest = manifest = _with_encoder(folder, encoder)
+        self.classes = manifest.classes
         self.finished = folder.summary() is not None
-        self.step: int = folder.chosen(self._manifest.config)["step"]
-        state = folder.checkpoints.restore(self.step, self._manifest.abstract_state())
+        self.step: int = folder.chosen(manifest.config)["step"]
+        state = folder.checkpoints.restore(self.step, manifest.abstract_state())
         self._variables = (state.params, state.statistics)
+        self._preprocessing = folder.preprocessing(manifest)
+
+    def read(self, data: Data) -> Dataset:
+        """`data` as `predict` takes it. Its `notes` say what was left out."""
+        manifest = self._manifest
+        dataset = read(
+            data,
+            name="data",
+            labels="ignored",
+            label_column=manifest.label_column,
+            id_column=manifest.id_column,
+            columns=manifest.columns,
+        )
+        if manifest.is_table:
+            return dataset.with_columns(manifest.columns, manifest.source.width, "the run's source")
+        if dataset.is_table:
+            raise InputError(f"{dataset.name}: holds feature rows, but the run takes images")
+        return dataset
 
     def predict(
-        self,
-        images: ArrayLike,
-        *,
-        domain: Domain = "target",
-        head: HeadName = "class",
-        name: str = "images",
+        self, data: Data, *, domain: Domain = "target", head: HeadName = "class"
     ) -> Predictions:
-        """Classify raw images of any size.
+        """Classify raw images of any size, or raw feature rows.
 
         Args:
-            images: [N, H, W], [N, H, W, C] or [N, C, H, W].
-            domain: whose BatchNorm statistics and pixel range to use.
+            data: anything that `jaxts.fit` takes as a target.
+            domain: whose BatchNorm statistics and scaling to use.
             head: "class", or "joint" to add up the joint head's two halves.
-            name: what error messages call the images.
         """
         self._check(domain, head)
-        framed = self._manifest.frame(checked_images(name, images), domain, name)
-        return self._classify(framed, domain, head)
+        dataset = self.read(data)
+        inputs = self._preprocessing.lazily(dataset, domain)
+        logits = infer_on_host(self._manifest.model, *self._variables, inputs, domain, head).logits
+        confidence = 1 / np.exp(logits - logits.max(axis=1, keepdims=True)).sum(axis=1)
+        labels = np.array(self.classes)[logits.argmax(axis=1)]
+        ids = range(len(dataset)) if dataset.ids is None else dataset.ids
+        return Predictions(labels, confidence, logits, ids)
 
-    def predict_files(
-        self, paths: Sequence[Path], *, domain: Domain = "target", head: HeadName = "class"
-    ) -> Predictions:
-        """Classify one or more image files, which may differ in size."""
-        self._check(domain, head)
-        framed = [self._manifest.frame(read_image(path), domain, str(path)) for path in paths]
-        return self._classify(np.concatenate(framed), domain, head)
+    def export(self, folder: str | os.PathLike[str], *, domain: Domain = "target") -> None:
+        """Write the weights, and a `jax.export` program from raw rows of `domain` to logits."""
+        self._check(domain, "class")
+        params, statistics = self._variables
+        params = {name: part for name, part in params.items() if name != "adversary"}
+
+        def logits(inputs: jax.Array) -> jax.Array:
+            inputs = self._preprocessing.trace(inputs, domain)
+            return self._manifest.model.infer(params, statistics, inputs, domain).logits
+
+        tensors = {
+            "params": params,
+            "statistics": statistics[domain],
+            "frozen_backbone": self._preprocessing.backbone,
+            "scaling": self._preprocessing.scalings.get(domain),
+        }
+        write_export(Path(folder), self._manifest, domain, logits, tensors)
 
     def _check(self, domain: Domain, head: HeadName) -> None:
         if domain not in get_args(Domain):
@@ -73,15 +106,31 @@ class Predictor:
         if head not in get_args(HeadName):
             raise InputError(f"head must be 'class' or 'joint', not {head!r}")
         method = self._manifest.config.method
-        if head == "joint" and not method.trains_joint_head:
+        if head == "joint" and method.adversary != "joint":
             raise InputError(f"{method.name} does not train the joint head; use the class head")
 
-    def _classify(self, framed: np.ndarray, domain: Domain, head: HeadName) -> Predictions:
-        logits = logits_on_host(self._manifest.model, *self._variables, framed, domain, head)
-        confidence = 1 / np.exp(logits - logits.max(axis=1, keepdims=True)).sum(axis=1)
-        return Predictions(np.array(self.classes)[logits.argmax(axis=1)], confidence, logits)
+
+def load(folder: str | os.PathLike[str], *, encoder: nnx.Module | None = None) -> Predictor:
+    """The classifier that a run chose.
+
+    Args:
+        folder: the run folder.
+        encoder: if the run was given one, a module of the same kind. Its values are not used.
+    """
+    return Predictor(RunFolder(Path(folder)), encoder)
 
 
-def load(folder: str | os.PathLike[str]) -> Predictor:
-    """The classifier that a run chose."""
-    return Predictor(RunFolder(Path(folder)))
+def _with_encoder(folder: RunFolder, encoder: nnx.Module | None) -> Manifest:
+    manifest = folder.manifest()
+    layout = manifest.backbone and manifest.backbone.layout
+    if encoder is None:
+        if layout:
+            raise InputError(
+                f"{folder.path}: was trained with your own encoder, whose code is not stored; "
+                "open it in Python with jaxts.load(DIR, encoder=...)"
+            )
+        return manifest
+    own = OwnEncoder(encoder, manifest.input_shape)
+    if own.layout != layout:
+        raise InputError(f"{folder.path}: was not trained with an encoder of these shapes")
+    return dataclasses.replace(manifest, own_encoder=own)

@@ -3,12 +3,15 @@
 import contextlib
 import datetime
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
+from typing import TypeVar
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 
 from jaxts.runs.selection import Evaluation
+
+Chunk = TypeVar("Chunk", bound=Sized)
 
 
 @contextlib.contextmanager
@@ -44,6 +47,19 @@ def show_progress(
 
     with bar if console.is_interactive else contextlib.nullcontext():
         yield report
+
+
+def counted(parts: Iterable[Chunk], total: int, title: str, *, enabled: bool) -> Iterator[Chunk]:
+    """Pass on chunks of `total` rows, showing how many have gone by."""
+    announce(title, enabled=enabled)
+    console = Console(stderr=True)
+    columns = BarColumn(16), MofNCompleteColumn(), TimeRemainingColumn()
+    hidden = not (enabled and console.is_interactive)
+    with Progress(*columns, console=console, transient=True, disable=hidden) as bar:
+        task = bar.add_task("", total=total)
+        for part in parts:
+            yield part
+            bar.advance(task, len(part))
 
 
 def announce(message: str, *, enabled: bool) -> None:

@@ -40,7 +40,7 @@ def test_only_nearly_large_enough_images_are_padded():
 @given(st.floats(1e-3, 1e3), st.floats(-1e4, 1e4))
 def test_units_do_not_matter(scale, offset):
     stored = RGB * scale + offset
-    framed = Framing(28, 3, pad=False).apply(stored, PixelRange.of(stored))
+    framed = Framing(28, 3, pad=False).apply(stored, PixelRange.for_training(stored, "x"))
     np.testing.assert_allclose(framed, RGB / 255, atol=1e-3)
 
 

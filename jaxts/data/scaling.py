@@ -1,0 +1,44 @@
+"""Scaling feature rows, whatever the units of their columns, to a typical length of 1."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from jaxts.data.arrays import Rows, chunks, sample_rows
+
+_SAMPLED_VALUES = 2**23
+_FEWEST_SAMPLED_ROWS = 64
+
+
+class Scaling(NamedTuple):
+    """`gain · asinh((x − centre) / spread)`. The asinh tames counts, long tails and outliers."""
+
+    centre: np.ndarray  # [D] float64
+    spread: np.ndarray  # [D] float64
+    gain: np.ndarray  # [D] float32; 0 for a column that is left out
+
+    @classmethod
+    def of(cls, rows: Rows, like: "Scaling | None" = None) -> Self:
+        """The centre is the median, and the spread the geometric mean of the distances from it.
+
+        Distances of zero do not count, so a rare word is not blown up as it would be by its
+        standard deviation. `like` is the source's scaling: a column that it leaves out has
+        untrained weights, and is left out here too.
+        """
+        most = max(_FEWEST_SAMPLED_ROWS, _SAMPLED_VALUES // rows.shape[1])
+        sample = rows[sample_rows(len(rows), most)].astype(np.float64)
+        centre = np.quantile(sample, 0.5, axis=0, method="lower")
+        logs, counts = np.zeros((2, len(centre)))
+        for chunk in chunks(rows):
+            distances = np.abs(chunk - centre)
+            counts += np.count_nonzero(distances, axis=0)
+            logs += np.log(distances, out=distances, where=distances > 0).sum(axis=0)
+        spread = np.exp(logs / np.maximum(counts, 1))
+        used = (counts > 0) & (True if like is None else like.gain > 0)
+        length = np.sqrt(cls(centre, spread, used).apply(sample).var(axis=0).sum())
+        return cls(centre, spread, (used / (length or 1)).astype(np.float32))
+
+    def apply(self, rows: Any) -> Any:
+        """As float32. Exports trace it."""
+        xp = rows.__array_namespace__()
+        return self.gain * xp.asinh((rows - self.centre) / self.spread).astype("f")
