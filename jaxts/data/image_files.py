@@ -23,7 +23,7 @@ _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")  # others may st
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini"}
 _FILES_PER_TASK = 256
 _FACTS = np.dtype(
-    [("digest", "V32"), ("size", "i4", 2), ("colour", "?"), ("low", "f8"), ("high", "f8")]
+    [("digest", "S32"), ("size", "i4", 2), ("colour", "?"), ("low", "f8"), ("high", "f8")]
 )
 
 
@@ -51,7 +51,7 @@ class ImageFiles:
         return files
 
     def content_order(self) -> np.ndarray:
-        return np.argsort(self._facts["digest"].astype("S32"), kind="stable")
+        return np.argsort(self._facts["digest"], kind="stable")
 
     @functools.cached_property
     def sha256(self) -> str:
