@@ -59,7 +59,7 @@ class Dataset:
 
     def require_labels(self) -> np.ndarray:
         if self.labels is None:
-            raise InputError(f"{self.name}: needs labels, in an array named y or a file of its own")
+            raise InputError(f"{self.name}: needs labels, as y or with --source-labels")
         return self.labels
 
     def classes(self) -> tuple[Label, ...]:
@@ -139,11 +139,11 @@ class Dataset:
 
 
 def from_arrays(name: str, x: Any, y: Any = None, *, labels: LabelUse = "required") -> Dataset:
-    """From an array, a sparse matrix, or a DataFrame whose columns are all features."""
+    """From an array, a sparse matrix or a DataFrame. Only `y` gives labels."""
     if is_frame(x):
-        from jaxts.data.frames import features_only  # it imports this module, and pandas
+        from jaxts.data import frames, roles  # they import this module
 
-        dataset = features_only(name, x)
+        dataset = frames.read_frame(name, x, roles.Wanted("ignored"))
     else:
         dataset = Dataset(name, checked(name, x), None)
     found, notes = labels_for(

@@ -15,7 +15,7 @@ from jaxts.data.faults import blamed_on
 from jaxts.data.layouts import check_pixels, checked
 from jaxts.errors import InputError
 
-_SUFFIXES = (
+SUFFIXES = (
     *(".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pbm", ".pgm"),
     *(".png", ".ppm", ".tif", ".tiff", ".webp"),
 )
@@ -90,7 +90,7 @@ class ImageFiles:
 
 
 def is_image(path: str | Path) -> bool:
-    return str(path).lower().endswith(_SUFFIXES)
+    return str(path).lower().endswith(SUFFIXES)
 
 
 def list_files(folder: Path) -> list[Path]:

@@ -18,6 +18,7 @@ _MISSING = ("", "nan", "<NA>")  # what an empty cell becomes in a column of text
 _PLACEHOLDERS = {"na", "n/a", "#n/a", "nan", "null", "none", "?", "-"}  # but only among numbers
 _WHOLE = re.compile(r"([+-]?(?:0|[1-9][0-9]{0,17}))(?:\.0*)?")
 _SCIENTIFIC = re.compile(r"[+-]?[0-9]\.[0-9]+[eE]\+0[0-9]")  # as numpy.savetxt writes integers
+_NUMBER = re.compile(r"[+-]?[0-9]*\.?[0-9]+(?:[eE][+-]?[0-9]+)?")
 
 
 def meaning(label: Label) -> Label:
@@ -86,3 +87,11 @@ def _from_text(name: str, labels: np.ndarray, where: Where) -> np.ndarray:
     if (missing := np.isin(distinct, list(words) if gaps else _MISSING)[rows]).any():
         raise InputError(f"{name}: {where(int(missing.argmax()))} has no label")
     return distinct[rows]
+
+
+def column_labels(name: str, cells: Any, where: Where) -> np.ndarray:
+    """Labels from a column of a file, where fractions are measurements rather than names."""
+    labels = checked_labels(name, cells, len(cells), where)
+    if labels.dtype.kind == "U" and all(map(_NUMBER.fullmatch, np.unique(labels))):
+        checked_labels(name, labels.astype(np.float64), len(labels), where)
+    return labels

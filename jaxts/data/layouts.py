@@ -9,6 +9,7 @@ import numpy as np
 from jaxts.data.arrays import Index, LazyRows, Rows, chunks, mapped
 from jaxts.errors import InputError
 
+MAX_ROWS = 100_000_000
 MAX_FEATURES = 262_144
 MAX_PIXELS = 160_000_000  # of one image
 MAX_LOADED_BYTES = 16 * 2**30  # for formats that cannot be read in pieces
@@ -51,6 +52,8 @@ def _check_size(name: str, array: Rows) -> None:
         raise InputError(f"{name}: x must hold real numbers, not {array.dtype}")
     if math.prod(array.shape) == 0:
         raise InputError(f"{name}: x is empty; its shape is {list(array.shape)}")
+    if array.shape[:1] > (MAX_ROWS,):
+        raise InputError(f"{name}: has {array.shape[0]:,} rows, and the limit is {MAX_ROWS:,}")
     if len(array.shape) == 2:
         check_width(name, array.shape[1])
 
