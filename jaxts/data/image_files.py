@@ -15,7 +15,7 @@ from jaxts.data.faults import blamed_on
 from jaxts.data.layouts import check_pixels, checked
 from jaxts.errors import InputError
 
-_SUFFIXES = (
+SUFFIXES = (
     *(".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pbm", ".pgm"),
     *(".png", ".ppm", ".tif", ".tiff", ".webp"),
 )
@@ -23,7 +23,7 @@ _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")  # others may st
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini"}
 _FILES_PER_TASK = 256
 _FACTS = np.dtype(
-    [("digest", "V32"), ("size", "i4", 2), ("colour", "?"), ("low", "f8"), ("high", "f8")]
+    [("digest", "S32"), ("size", "i4", 2), ("colour", "?"), ("low", "f8"), ("high", "f8")]
 )
 
 
@@ -54,7 +54,7 @@ class ImageFiles:
         return files
 
     def content_order(self) -> np.ndarray:
-        return np.argsort(self._facts["digest"].astype("S32"), kind="stable")
+        return np.argsort(self._facts["digest"], kind="stable")
 
     @functools.cached_property
     def sha256(self) -> str:
@@ -93,7 +93,7 @@ class ImageFiles:
 
 
 def is_image(path: str | Path) -> bool:
-    return str(path).lower().endswith(_SUFFIXES)
+    return str(path).lower().endswith(SUFFIXES)
 
 
 def list_files(folder: Path) -> list[Path]:
