@@ -16,10 +16,11 @@ from benchmarks import reporting
 from benchmarks.race import Contender, Work, race
 from jaxts.models.compilation import jit_network
 from jaxts.runs.config import Config
-from jaxts.runs.driver import training_data
+from jaxts.runs.setup import prepare
 from jaxts.runs.inputs import read_inputs
 from jaxts.runs.manifest import Manifest
-from jaxts.training.loop import Trainer, score_state
+from jaxts.training.loop import score_state
+from jaxts.training.trainer import Trainer
 
 
 def launch_seconds() -> float:
@@ -40,8 +41,9 @@ def launch_seconds() -> float:
 def _prepare(with_training: bool) -> Work:
     config, inputs = Config.resolve("rca", None, {}), read_inputs(None, None, None)
     manifest = Manifest.describe(config, None, inputs.source, inputs.target)
-    data = jax.device_put(training_data(manifest, inputs))
-    trainer = Trainer(manifest.model, config.method, config.optimization, config.plan, data)
+    data = prepare(manifest, None, inputs).data
+    scored = jax.device_put(data.scored[:])
+    trainer = Trainer(manifest.model, config.plan, config.recipe(), data)
     state = trainer.initial_state()
 
     def train_and_score() -> None:
@@ -50,7 +52,7 @@ def _prepare(with_training: bool) -> Work:
 
     def only_score() -> None:
         score = jit_network(score_state, static_argnums=(0, 1))
-        jax.block_until_ready(score(manifest.model, config.plan, state, data.scored))
+        jax.block_until_ready(score(manifest.model, config.plan, state, scored))
 
     return train_and_score if with_training else only_score
 

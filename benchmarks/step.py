@@ -102,7 +102,7 @@ def _prepare(config: Config, channels: int, steps: int) -> Work:
     model, size = Model(config.architecture, channels, 10), config.architecture.image_size
     source, target = np.random.default_rng(0).random((2, _ROWS, size, size, channels)).astype("f2")
     data = TrainingData(source, np.arange(_ROWS) % 10, target, target)
-    arguments = jax.device_put((data, config.method.without_idle_terms(), config.optimization, 0))
+    arguments = jax.device_put((data, config.recipe()))
     state = jit_network(initial_state, static_argnums=0)(model, config.optimization, 0)
     scan = jit_network(train_steps, static_argnums=(0, 1, 2), donate_argnums=3)
 

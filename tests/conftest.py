@@ -1,8 +1,9 @@
 import hypothesis
+import pandas as pd
 import pytest
 
 import jaxts
-from tests.samples import TINY, shifted_bars
+from tests.samples import TINY, TINY_TABLE, blobs, shifted_bars
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=20
@@ -23,3 +24,21 @@ def finished_run(tmp_path_factory):
     source, target = shifted_bars()
     out = tmp_path_factory.mktemp("finished") / "run"
     return jaxts.fit(source, target, out=out, progress=False, **TINY)
+
+
+@pytest.fixture(scope="session")
+def table_run(tmp_path_factory):
+    """The same for feature rows, with a header. The target is the source plus a constant."""
+    folder = tmp_path_factory.mktemp("table")
+    for name, (rows, labels) in {"source": blobs(120, 0), "target": blobs(90, 1, 50)}.items():
+        table = pd.DataFrame(rows, columns=list("abcdef")).assign(kind=labels)
+        table.assign(name=[f"row {n}" for n in table.index]).to_csv(folder / f"{name}.csv", index=False)
+    return jaxts.fit(
+        folder / "source.csv",
+        folder / "target.csv",
+        label_column="kind",
+        id_column="name",
+        out=folder / "run",
+        progress=False,
+        **TINY_TABLE,
+    )

@@ -5,6 +5,7 @@ import json
 
 import jax
 import numpy as np
+from PIL import Image
 
 from jaxts.runs.folder import RunFolder
 
@@ -89,3 +90,23 @@ def random_params(model, seed=0):
         return (path[-1].key == "scale") + 0.2 * noise
 
     return jax.tree.map_with_path(draw, jax.eval_shape(model.init, jax.random.key(0))[0])
+
+
+TINY_TABLE = {"steps": 60, "eval_every": 20, "batch_size": 16}
+
+
+def blobs(count, seed, shift=0.0):
+    """Three clusters in columns of very different units, with labels −1, 1 and 10."""
+    rng = np.random.default_rng(seed)
+    kinds = np.arange(count) % 3
+    rows = 4 * np.eye(6)[kinds] + rng.normal(size=(count, 6)) + shift
+    return rows * [1e-3, 1, 1e4, 1, 1, 1e6], np.array([-1, 1, 10])[kinds]
+
+
+def save_images(folder, images, labels=None, size=None):
+    for index, image in enumerate(images):
+        path = folder / ("" if labels is None else labels[index]) / f"{index:03}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        picture = Image.fromarray(image)
+        (picture.resize(size, Image.Resampling.NEAREST) if size else picture).save(path)
+    return folder

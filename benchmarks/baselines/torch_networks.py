@@ -59,7 +59,7 @@ class Network:
         if self.instance_norm:
             add_norm("encoder.input", self.channels)
         encoded = add_convolutions("encoder", _ENCODERS[self.kind], self.channels)
-        for head, outputs in (("class_head", self.classes), ("joint_head", 2 * self.classes)):
+        for head, outputs in (("class_head", self.classes), ("adversary", 2 * self.classes)):
             width = add_convolutions(head, _HEADS[self.kind], encoded)
             weights[f"{head}.out.kernel"] = torch.nn.init.kaiming_normal_(
                 torch.empty(outputs, width)

@@ -51,8 +51,8 @@ class TorchRCA:
 
         both = network.head_noise(torch.cat(encoded))
         head_input = both if self.settings["joint_trains_encoder"] else both.detach()
-        joint = network.head("joint_head", weights, head_input, self.source_running).chunk(2)
-        frozen = network.head("joint_head", detached(weights), both).chunk(2)
+        joint = network.head("adversary", weights, head_input, self.source_running).chunk(2)
+        frozen = network.head("adversary", detached(weights), both).chunk(2)
         terms = {
             "classification": F.cross_entropy(logits[0], labels),
             "entropy": _entropy(logits[1]),
@@ -81,7 +81,7 @@ class TorchRCA:
             encoded = network.encode(weights, images, self.source_running)
             class_logits, joint_logits = (
                 network.head(name, weights, network.head_noise(encoded), self.source_running)
-                for name in ("class_head", "joint_head")
+                for name in ("class_head", "adversary")
             )
             return class_logits, joint_logits
 
@@ -97,7 +97,7 @@ class TorchRCA:
             }
             self.total(terms).backward()
 
-        joint_backward("alignment", ("class_head", "joint_head"), slice(None), (classes, 0))
+        joint_backward("alignment", ("class_head", "adversary"), slice(None), (classes, 0))
         terms = {
             "classification": F.cross_entropy(heads(source)[0], labels),
             "entropy": _entropy(heads(target)[0]),

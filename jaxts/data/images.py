@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from jaxts.data.arrays import Index, LazyRows, Rows, converted
 from jaxts.data.image_files import ImageFiles
@@ -47,10 +48,13 @@ class Framing:
 
         def frame(index: int) -> np.ndarray:
             image = images.read(index)
-            return self.apply(image, pixels if alike else pixels.for_file(image, images.name(index)))
+            return self.apply(
+                image, pixels if alike else pixels.for_file(image, images.name(index))
+            )
 
         def read(rows: Index) -> np.ndarray:
-            with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+            # BLAS's own threads would spin on after each small product, and starve the rest.
+            with threadpool_limits(1, "blas"), ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
                 return np.concatenate(list(pool.map(frame, np.arange(len(images))[rows])))
 
         return LazyRows((len(images), *shape), np.dtype(np.float32), read)

@@ -82,7 +82,9 @@ class PixelRange:
 
 def _extremes(images: Rows | ImageFiles) -> np.ndarray:
     """The lowest and the highest value of each image, as [2, N]."""
-    parts = map(images.read, range(len(images))) if isinstance(images, ImageFiles) else chunks(images)
+    parts = (
+        map(images.read, range(len(images))) if isinstance(images, ImageFiles) else chunks(images)
+    )
     found = [[part.min(axis=(1, 2, 3)), part.max(axis=(1, 2, 3))] for part in parts]
     return np.concatenate(found, axis=1, dtype=np.float64)
 

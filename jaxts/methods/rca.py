@@ -98,13 +98,9 @@ class RCA(Method):
             )
 
         if self.source_vat is not None:
-            terms["source_vat"] = vat(
-                batch.source, source_logits, source_key, source_vat_key
-            )
+            terms["source_vat"] = vat(batch.source, source_logits, source_key, source_vat_key)
         if self.target_vat is not None:
-            terms["target_vat"] = vat(
-                batch.target, target_logits, target_key, target_vat_key
-            )
+            terms["target_vat"] = vat(batch.target, target_logits, target_key, target_vat_key)
 
         statistics = {
             "source": source_statistics,

@@ -68,7 +68,9 @@ class Model:
         outputs = 2 * self.classes if self.adversary_kind == "joint" else 2
         return Part(functools.partial(build, self.architecture, outputs))
 
-    def init(self, key: jax.Array, pretrained: Variables | None = None) -> tuple[Params, Statistics]:
+    def init(
+        self, key: jax.Array, pretrained: Variables | None = None
+    ) -> tuple[Params, Statistics]:
         """Fresh weights, and the `pretrained` ones for a backbone that trains."""
         parts = {
             "encoder": self.encoder.init(jax.random.fold_in(key, 0)),

@@ -85,7 +85,9 @@ class OwnEncoder:
             for path, leaf in jax.tree.leaves_with_path(self._start)
         ]
         self.layout = hashlib.sha256(repr(shapes).encode()).hexdigest()
-        self.program = hashlib.sha256((inferring.as_text() + training.as_text()).encode()).hexdigest()
+        self.program = hashlib.sha256(
+            (inferring.as_text() + training.as_text()).encode()
+        ).hexdigest()
 
     def init(self, key: jax.Array | None = None) -> Variables:
         """The variables that the module came with."""

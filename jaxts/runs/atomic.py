@@ -11,7 +11,9 @@ def partial_path(path: Path) -> Path:
 def write_atomically(path: Path, content: str | bytes) -> None:
     partial = partial_path(path)
     with partial.open("wb") as file:
-        file.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+        file.write(
+            content.encode(errors="backslashreplace") if isinstance(content, str) else content
+        )
         file.flush()
         os.fsync(file.fileno())
     partial.replace(path)

@@ -57,7 +57,9 @@ def configure(
             "frozen": frozen,
         }
         if not source.is_table:
-            defaults["image_size"] = min(side, _PRETRAINED_SIDE) if own_encoder else _PRETRAINED_SIDE
+            defaults["image_size"] = (
+                min(side, _PRETRAINED_SIDE) if own_encoder else _PRETRAINED_SIDE
+            )
         if own_encoder:
             defaults["backbone_rate"] = 1.0  # it may not be pretrained
     config = Config.resolve(method, preset, settings, defaults)

@@ -54,8 +54,12 @@ def read_inputs(
 
     source_set = read_as("source", source, "required", None)
     classes, columns = source_set.classes(), source_set.columns
-    target_set = read_as("target", target, "optional" if target_test is None else "ignored", columns)
-    oracle = None if target_test is None else read_as("target_test", target_test, "required", columns)
+    target_set = read_as(
+        "target", target, "optional" if target_test is None else "ignored", columns
+    )
+    oracle = (
+        None if target_test is None else read_as("target_test", target_test, "required", columns)
+    )
 
     if source_set.is_table and target_set.is_table:
         source_set = source_set.widened(target_set.width)

@@ -96,8 +96,12 @@ class Preprocessing:
     def abstract_tensors(manifest: Manifest) -> dict[str, Any]:
         """A tree like that of `tensors`, to load into."""
         frozen = manifest.config.architecture.frozen
-        backbone = jax.eval_shape(manifest.model.backbone.init, jax.random.key(0)) if frozen else None
-        scaling = Scaling(*np.zeros((3, manifest.model.encoder_inputs if frozen else manifest.source.width)))
+        backbone = (
+            jax.eval_shape(manifest.model.backbone.init, jax.random.key(0)) if frozen else None
+        )
+        scaling = Scaling(
+            *np.zeros((3, manifest.model.encoder_inputs if frozen else manifest.source.width))
+        )
         scalings = {"source": scaling, "target": scaling} if scales(manifest) else {}
         return {"backbone": backbone, "scalings": scalings}
 

@@ -138,4 +138,6 @@ def draw_rows(
 
 def _step_keys(seed: jax.Array, step: jax.Array) -> jax.Array:
     """Keys for the rows, the loss and the augmentation of each domain."""
-    return jax.random.split(jax.random.fold_in(jax.random.fold_in(jax.random.key(seed), 1), step), 4)
+    return jax.random.split(
+        jax.random.fold_in(jax.random.fold_in(jax.random.key(seed), 1), step), 4
+    )

@@ -12,7 +12,7 @@ from scipy.stats import entropy
 from jaxts.losses.vat import adversarial_direction
 from jaxts.methods import RCA, SourceOnly
 from jaxts.methods.base import Batch
-from jaxts.models.cnn import Architecture
+from jaxts.models.architecture import Architecture
 from jaxts.models.model import Model
 from jaxts.runs.config import Config
 from tests import oracles
@@ -31,19 +31,19 @@ RELEASED_ROUTING = dataclasses.replace(
 
 UPDATES = {
     "classification": {"encoder", "class_head"},
-    "source_joint": {"joint_head"},
-    "target_joint": {"joint_head"},
+    "source_joint": {"adversary"},
+    "target_joint": {"adversary"},
     "source_alignment": {"encoder"},
     "target_alignment": {"encoder"},
-    "source_consistency": {"encoder", "joint_head"},
-    "target_consistency": {"encoder", "joint_head"},
+    "source_consistency": {"encoder", "adversary"},
+    "target_consistency": {"encoder", "adversary"},
     "entropy": {"encoder", "class_head"},
     "source_vat": {"encoder", "class_head"},
     "target_vat": {"encoder", "class_head"},
 }
 RELEASED_UPDATES = {
-    "source_joint": {"encoder", "joint_head"},
-    "target_joint": {"encoder", "joint_head"},
+    "source_joint": {"encoder", "adversary"},
+    "target_joint": {"encoder", "adversary"},
     "source_alignment": {"encoder"},
     "target_alignment": {"encoder"},
 }
@@ -73,7 +73,7 @@ def constants():
     vat = {}
     find = jax.jit(
         lambda images, key: adversarial_direction(
-            lambda x: MODEL.train_pass(PARAMS, x, KEY)[1], images, key, 1
+            lambda x: MODEL.train_pass(PARAMS, x, KEY)[1].logits, images, key, 1
         )
     )
     domains = {"source_vat": BATCH.source, "target_vat": BATCH.target}
@@ -90,7 +90,7 @@ def oracle_terms(params):
         oracles.quick_encoder(params["encoder"], images.astype(np.float64))
         for images in (BATCH.source, BATCH.target)
     )
-    joint = oracles.quick_head(params["joint_head"], np.concatenate([source, target]))
+    joint = oracles.quick_head(params["adversary"], np.concatenate([source, target]))
     joint_source, joint_target = joint[:6], joint[6:]
     target_p = softmax(oracles.quick_head(params["class_head"], target), axis=1)
     return {

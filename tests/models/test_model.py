@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from jaxts.models.cnn import Architecture
+from jaxts.models import cnn
+from jaxts.models.architecture import Architecture
 from jaxts.models.model import Model
 from tests import oracles
 from tests.samples import assert_trees_close, random_params
@@ -23,7 +24,7 @@ def test_networks_have_the_stated_layers_and_take_their_smallest_image(
     network, size, encoded, kernels
 ):
     architecture = Architecture(network, size, instance_norm=True, dropout=0.1, noise=1.0)
-    architecture.check()
+    cnn.check(architecture)
     model = Model(architecture, 3, 10)
     params, statistics = jax.eval_shape(model.init, KEY)
     images = jax.ShapeDtypeStruct((2, size, size, 3), "f")
@@ -33,7 +34,7 @@ def test_networks_have_the_stated_layers_and_take_their_smallest_image(
     features, logits = jax.eval_shape(model.infer, params, statistics, images)
     assert model.class_weights(params).shape == (features.shape[1], 10)
     assert logits.shape == (2, 10)
-    assert params["joint_head"]["linear"]["kernel"].shape[1] == 20
+    assert params["adversary"]["linear"]["kernel"].shape[1] == 20
 
 
 def test_evaluation_with_a_batchs_statistics_repeats_its_training_pass():
@@ -44,12 +45,12 @@ def test_evaluation_with_a_batchs_statistics_repeats_its_training_pass():
     @jax.jit
     def outputs():
         encoded, _, own = model.train_pass(params, images, KEY)
-        _, joint = model.joint_head.train(params["joint_head"], encoded, KEY)
-        statistics = {"target": own, "joint_head": joint}
+        _, joint = model.adversary.train(params["adversary"], encoded, KEY)
+        statistics = {"target": own, "adversary": joint}
         return [model.infer(params, statistics, images, head=h).logits for h in ("class", "joint")]
 
     class_logits, joint_logits = outputs()
     encoded = oracles.quick_encoder(params["encoder"], images.astype(np.float64))
     assert_trees_close(class_logits, oracles.quick_head(params["class_head"], encoded), 1e-4)
-    halves = softmax(oracles.quick_head(params["joint_head"], encoded), axis=1)
+    halves = softmax(oracles.quick_head(params["adversary"], encoded), axis=1)
     assert_trees_close(softmax(joint_logits, axis=1), halves[:, :3] + halves[:, 3:], 1e-4)

@@ -42,7 +42,7 @@ def test_settings_override_a_preset_and_survive_json(method, preset):
 @pytest.mark.parametrize(
     ("method", "preset", "settings", "message"),
     [
-        ("dann", None, {}, "choose from rca, source-only"),
+        ("gan", None, {}, "choose from rca, source-only"),
         ("rca", "svhn_mnist", {}, "choose from mnist-svhn, svhn-mnist, "),
         ("rca", "", {}, "there is no preset"),
         ("rca", None, {"stpes": 1}, "did you mean steps"),

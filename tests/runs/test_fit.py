@@ -8,7 +8,8 @@ import pytest
 import jaxts
 from jaxts.data import bundled
 from jaxts.runs.checkpoints import Checkpoints
-from jaxts.training.loop import Metrics, Trainer
+from jaxts.training.loop import Metrics
+from jaxts.training.trainer import Trainer
 from tests.samples import TINY, assert_trees_equal, contents, metrics, saved_state, shifted_bars
 
 SOURCE, TARGET = shifted_bars()
@@ -26,8 +27,8 @@ def test_rca_beats_source_only_on_real_digits(tmp_path):
     source, target = bundled.mnist_sample(), bundled.uci_digits()
     rca, baseline = (
         jaxts.fit(
-            (source.images, source.labels),
-            (target.images, target.labels),
+            source,
+            target,
             method=method,
             steps=300,
             eval_every=100,
@@ -126,7 +127,7 @@ def test_other_files_and_busy_folders_are_refused(tmp_path):
 
 def test_the_default_folder_is_named_for_the_configuration(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(Trainer, "initial_state", lambda _: 1 / 0)
+    monkeypatch.setattr(Trainer, "initial_state", lambda *_: 1 / 0)
     for changes in ({}, {"target": TARGET[0]}, {"seed": 1}, {"target": TARGET[0][1:]}):
         with pytest.raises(ZeroDivisionError):
             fit(None, **changes)
@@ -143,7 +144,7 @@ def test_source_only_takes_nothing_from_the_target(tmp_path):
         assert_trees_equal(saved_state(tmp_path / name, 20), saved_state(tmp_path / "same", 20))
         predictor = jaxts.load(tmp_path / name)
         expected = jaxts.load(tmp_path / "same").predict(target, domain="source")
-        assert_trees_equal(predictor.predict(target), expected)
+        assert_trees_equal(predictor.predict(target).logits, expected.logits)
     with pytest.raises(jaxts.InputError, match="does not train the joint head"):
         predictor.predict(TARGET[0], head="joint")
 
@@ -159,7 +160,7 @@ def script_scores(finished_run, monkeypatch):
             score = jaxts.TransferScore(*np.full(4, scores[(step - 1) // 10]))
             return state._replace(step=np.array(step, "i")), Metrics({"total": 1.0}, score, True)
 
-        monkeypatch.setattr(Trainer, "initial_state", lambda _: first)
+        monkeypatch.setattr(Trainer, "initial_state", lambda *_: first)
         monkeypatch.setattr(Trainer, "advance", advance)
 
     return script

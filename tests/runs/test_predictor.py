@@ -32,7 +32,7 @@ def test_predictions_give_the_recorded_accuracy_and_score(finished_run, predicto
 
     manifest = RunFolder(finished_run.folder).manifest()
     state = saved_state(finished_run.folder, finished_run.selected_step)
-    images = manifest.frame(TARGET[0][..., None], "target").astype("f")
+    images = ((TARGET[0] - 90) / np.ptp(TARGET[0])).astype("f2").astype("f")[..., None]
     features, logits = jax.jit(manifest.model.infer)(state.params, state.statistics, images)
     score = jaxts.score(features, logits, state.params["class_head"]["linear"]["kernel"])
     assert score.value == pytest.approx(finished_run.transfer_score, abs=1e-4)

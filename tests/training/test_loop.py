@@ -6,14 +6,15 @@ import numpy as np
 import pytest
 
 from jaxts.losses.vat import adversarial_direction
-from jaxts.models.cnn import Architecture
+from jaxts.models.architecture import Architecture
 from jaxts.models.compilation import jit_network
 from jaxts.models.model import Model
 from jaxts.runs.config import Config
-from jaxts.runs.driver import training_data
+from jaxts.runs.setup import prepare
 from jaxts.runs.folder import RunFolder
 from jaxts.runs.inputs import read_inputs
-from jaxts.training.loop import Trainer, TrainingData, train_and_score
+from jaxts.training.loop import TrainingData, train_and_score
+from jaxts.training.trainer import Trainer
 from jaxts.training.step import initial_state
 from tests.samples import compilations, saved_state, shifted_bars
 
@@ -21,7 +22,7 @@ from tests.samples import compilations, saved_state, shifted_bars
 @pytest.fixture(scope="module")
 def setup(finished_run):
     manifest = RunFolder(finished_run.folder).manifest()
-    return manifest, training_data(manifest, read_inputs(*shifted_bars(), None))
+    return manifest, prepare(manifest, None, read_inputs(*shifted_bars())).data
 
 
 def test_the_loop_neither_recompiles_nor_transfers_between_evaluations(setup, finished_run):
@@ -31,7 +32,8 @@ def test_the_loop_neither_recompiles_nor_transfers_between_evaluations(setup, fi
     method = dataclasses.replace(config.method, entropy=0.7, vat_radius=2.0, ramp=0.1)
     optimization = dataclasses.replace(config.optimization, learning_rate=1e-4)
     plan = dataclasses.replace(config.plan, seed=7)
-    trainer = Trainer(manifest.model, method, optimization, plan, data)
+    recipe = dataclasses.replace(config, method=method, optimization=optimization, plan=plan).recipe()
+    trainer = Trainer(manifest.model, plan, recipe, data)
     first = trainer.initial_state()
     with compilations() as compiled, jax.transfer_guard("disallow"), jax.no_tracing():
         second, _ = trainer.advance(first, 10)
@@ -54,7 +56,7 @@ def lowered(config, platform):
     state = jax.eval_shape(lambda: initial_state(model, config.optimization, 0))
     assert {leaf.dtype.name for leaf in jax.tree.leaves(state)} == {"float32", "int32"}
     call = jax.jit(lambda *arguments: train_and_score(model, config.plan, 7, *arguments))
-    traced = call.trace(state, data, config.method.without_idle_terms(), config.optimization, 0)
+    traced = call.trace(state, data, config.recipe())
     _, metrics = traced.out_info
     assert {x.dtype.name for x in (*metrics.losses.values(), *metrics.score)} == {"float32"}
     return traced, traced.lower(lowering_platforms=(platform,)).as_text()
@@ -86,7 +88,7 @@ def test_vats_direction_survives_bfloat16(setup, finished_run):
 
     def direction(precision):
         model = Model(Architecture(precision=precision), 1, 3)
-        return adversarial_direction(lambda x: model.train_pass(params, x, key)[1], images, key, 1)
+        return adversarial_direction(lambda x: model.train_pass(params, x, key)[1].logits, images, key, 1)
 
     exact, rounded = (jit_network(direction, static_argnums=0)(p) for p in ("float32", "bfloat16"))
     cosines = np.sum(np.asarray(exact) * np.asarray(rounded), axis=(1, 2, 3))

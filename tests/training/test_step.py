@@ -24,7 +24,7 @@ class Quadratic(SourceOnly):
 def run(optimization, batches):
     params = {"w": jnp.array(1.0)}
     optimizer = optimization.transformation(0.0).init(params)
-    state = TrainState(jnp.array(0), params, {"source": 99.0, "joint_head": 7.0}, optimizer)
+    state = TrainState(jnp.array(0), params, {"source": 99.0, "adversary": 7.0}, optimizer)
     for batch in batches:
         state, _ = train_step(None, Quadratic(), optimization, state, batch, None, 0.0)
     return state
@@ -47,7 +47,7 @@ def test_updates_follow_the_textbook_rules_with_l2_decay(optimizer):
 
 def test_running_statistics_start_as_a_plain_mean():
     optimization = Optimization(statistics_rate=0.4)
-    assert run(optimization, [2.0, 4.0]).statistics == {"source": 3, "joint_head": 7}
+    assert run(optimization, [2.0, 4.0]).statistics == {"source": 3, "adversary": 7}
     assert run(optimization, [2.0, 4.0, 8.0]).statistics["source"] == pytest.approx(5)
 
 

@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jaxts.data import cache
+from jaxts.data.arrays import chunks, converted, on_disk, subset
+
+VALUES = np.random.default_rng(0).random((11, 2, 3)).astype("f")
+
+
+def test_an_entry_is_made_once_for_each_key():
+    made = []
+
+    def make():
+        made.append(1)
+        return chunks(VALUES * len(made), 4)
+
+    for key, factor in (("a", 1), ("a", 1), ("b", 2)):
+        np.testing.assert_array_equal(cache.rows([key], 11, make)[:], VALUES * factor)
+
+
+def test_an_interrupted_entry_is_never_served():
+    def dying():
+        yield VALUES[:4]
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        cache.rows(["cut"], 11, dying)
+    assert not list(cache.folder().glob("*.partial"))
+    np.testing.assert_array_equal(cache.rows(["cut"], 11, lambda: [VALUES])[:], VALUES)
+
+
+@given(st.lists(st.integers(0, 10), min_size=2), st.sampled_from("CF"))
+def test_lazy_rows_read_as_numpy_does(tmp_path_factory, rows, order):
+    path = tmp_path_factory.mktemp("rows") / "x.npy"
+    np.save(path, np.asarray(VALUES, order=order))
+    lazy = converted(lambda part: part.sum(axis=1), subset(on_disk(path), np.array(rows)), (3,))
+    np.testing.assert_allclose(lazy[1:], VALUES[rows].sum(axis=1)[1:], rtol=1e-6)

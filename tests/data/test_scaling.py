@@ -1,0 +1,48 @@
+import numpy as np
+import scipy.sparse
+import scipy.stats
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jaxts.data.dataset import from_arrays
+from jaxts.data.scaling import Scaling
+
+RNG = np.random.default_rng(0)
+ROWS = np.column_stack([RNG.normal(size=101), RNG.poisson(0.2, 101), RNG.lognormal(0, 3, 101)])
+
+
+def test_it_follows_the_formula():
+    centred = ROWS - np.median(ROWS, axis=0)
+    spreads = [scipy.stats.gmean(np.abs(column[column != 0])) for column in centred.T]
+    expected = np.arcsinh(centred / spreads)
+    expected /= np.linalg.norm(expected - expected.mean(axis=0)) / np.sqrt(101)
+    np.testing.assert_allclose(Scaling.of(ROWS).apply(ROWS), expected, atol=1e-6)
+
+
+@given(st.lists(st.floats(1e-6, 1e6), min_size=3, max_size=3), st.floats(-1e3, 1e3))
+def test_the_units_of_a_column_do_not_matter(units, offset):
+    stored = (ROWS + offset) * units
+    np.testing.assert_allclose(
+        Scaling.of(stored).apply(stored), Scaling.of(ROWS).apply(ROWS), atol=1e-4
+    )
+
+
+def test_one_outlier_does_not_flatten_its_column():
+    spoilt = ROWS.copy()
+    spoilt[0, 0] = 1e12
+    clean, scaled = (Scaling.of(rows).apply(rows)[1:, 0].std() for rows in (ROWS, spoilt))
+    assert scaled > clean / 3
+
+
+def test_a_column_that_the_source_never_varies_is_left_out_of_both():
+    source = np.column_stack([ROWS[:, 0], np.full(101, 7)])
+    of_source = Scaling.of(source)
+    for scaling in (of_source, Scaling.of(ROWS[:, :2], of_source)):
+        scaled = scaling.apply(ROWS[:, :2])
+        assert scaled[:, 0].any()
+        assert not scaled[:, 1].any()
+
+
+def test_a_rare_word_outside_the_sample_is_kept():
+    counts = scipy.sparse.eye_array(300, 2**16, format="csr")
+    assert np.count_nonzero(Scaling.of(from_arrays("x", counts).x).gain) == 300

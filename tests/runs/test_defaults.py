@@ -1,0 +1,57 @@
+import jax
+import numpy as np
+import pytest
+
+from jaxts import InputError
+from jaxts.data.dataset import from_arrays
+from jaxts.runs.defaults import configure
+from jaxts.runs.presets import PRESETS
+
+TABLE, DIGITS, PHOTOS = (
+    from_arrays("data", np.zeros(shape)) for shape in ((2, 5), (2, 63, 99), (2, 99, 64))
+)
+
+
+def chosen(data, preset=None, **settings):
+    architecture = configure("rca", preset, settings, data, data).architecture
+    return architecture.network, architecture.backbone, architecture.frozen
+
+
+def test_the_network_follows_the_data(monkeypatch):
+    assert chosen(TABLE) == ("mlp", "none", False)
+    assert chosen(DIGITS) == ("quick", "none", False)
+    assert chosen(PHOTOS) == ("mlp", "resnet18", True)
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    assert chosen(PHOTOS) == ("mlp", "resnet18", False)
+
+
+def test_the_users_choice_wins():
+    assert chosen(PHOTOS, network="quick") == chosen(PHOTOS, backbone="none") == chosen(DIGITS)
+    assert chosen(PHOTOS, frozen=False) == ("mlp", "resnet18", False)
+    assert chosen(DIGITS, backbone="resnet50") == ("mlp", "resnet50", True)
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_published_presets_have_no_backbone_and_no_augmentation(preset):
+    config = configure("rca", preset, {}, PHOTOS, PHOTOS)
+    assert (config.architecture.backbone, config.recipe().augmentation) == ("none", None)
+
+
+@pytest.mark.parametrize(
+    ("data", "settings", "message"),
+    [
+        (TABLE, {"network": "quick"}, "the quick network takes images"),
+        (TABLE, {"backbone": "resnet18"}, "resnet18 takes images"),
+        (TABLE, {"flip": 0.5}, "augmentation is for images"),
+        (TABLE, {"instance_norm": True}, "instance-norm is for"),
+        (DIGITS, {"network": "mlp"}, "needs a backbone"),
+        (DIGITS, {"frozen": True}, "frozen needs a backbone"),
+        (PHOTOS, {"backbone": "resnet18", "network": "quick"}, "goes with the mlp"),
+        (PHOTOS, {"crop": 0.1}, "needs --no-frozen"),
+        (PHOTOS, {"image_size": 16}, "image-size of at least 32"),
+        (PHOTOS, {"backbone": "own"}, "encoder argument"),
+    ],
+)
+def test_settings_that_cannot_apply_are_refused(data, settings, message):
+    with pytest.raises(InputError, match=message):
+        chosen(data, **settings)
