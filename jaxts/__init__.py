@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from jaxts import validators
 from jaxts.errors import DivergedError, InputError
 from jaxts.scores.hopkins import hopkins
 from jaxts.scores.information import mutual_information
@@ -24,6 +25,7 @@ __all__ = [
     "mutual_information",
     "score",
     "uniformity",
+    "validators",
 ]
 
 # Imported on first use, so that scoring alone loads neither Flax nor Orbax.

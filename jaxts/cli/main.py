@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import jax
 
 from jaxts import __version__
-from jaxts.cli import predict, train
+from jaxts.cli import predict, score, train
 from jaxts.errors import InputError, JaxtsError
 
 
@@ -28,6 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(required=True)
     train.add_command(commands.add_parser("train", help="train and choose a checkpoint"))
     predict.add_command(commands.add_parser("predict", help="classify with a trained run"))
+    score.add_command(commands.add_parser("score", help="rank checkpoints from any framework"))
     try:
         options = vars(parser.parse_args(arguments))
         options.pop("run")(**options)

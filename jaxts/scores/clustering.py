@@ -1,0 +1,83 @@
+"""How well the predicted classes match the clusters in the features."""
+
+import math
+
+import jax
+import jax.numpy as jnp
+from jax.scipy.special import entr, xlogy
+from jax.typing import ArrayLike
+
+from jaxts.scores import rows
+from jaxts.scores.kmeans import kmeans
+from jaxts.scores.matrices import as_matrix
+
+_ROWS = 4_096
+_ROWS_PER_CLASS = 8
+
+
+def class_ami(features: ArrayLike, logits: ArrayLike, *, key: jax.Array | None = None) -> jax.Array:
+    """Adjusted mutual information of predicted classes and K-means clusters. Higher is better.
+
+    `(I − E I) / (mean of the two entropies − E I)`, with the expectation over shuffled labels: 1
+    when classes and clusters coincide, and about 0 by chance (Musgrave et al., arXiv 2208.07360).
+    Where that is 0 / 0, as for one class and one cluster, the result is 0, not scikit-learn's 1,
+    so that a collapsed model does not win.
+
+    Args:
+        features: [N, D] on the target, with N of at least 2.
+        logits: [N, K] outputs of the classifier for the same rows.
+        key: seeds K-means, and draws max(4,096, 8K) rows when there are more. Without one, a fixed
+            key is used.
+
+    >>> features = jnp.eye(3).repeat(10, axis=0)
+    >>> round(float(class_ami(features, logits=features)), 4)
+    1.0
+    """
+    features = as_matrix("features", features, N=2, D=1)
+    logits = as_matrix("logits", logits, N=1, K=2)
+    rows.same_size(0, logits=logits, features=features)
+    return _class_ami(features, logits, rows.as_key(key))
+
+
+@jax.jit
+def _class_ami(features: jax.Array, logits: jax.Array, key: jax.Array) -> jax.Array:
+    classes = logits.shape[1]
+    row_key, seed_key = jax.random.split(key)
+    count = max(_ROWS, _ROWS_PER_CLASS * classes)
+    points = rows.standardized(rows.at_most(count, features, row_key))
+    predicted = rows.at_most(count, logits, row_key).argmax(axis=1)
+    value = adjusted_mutual_information(predicted, kmeans(points, classes, seed_key), classes)
+    return jnp.where(rows.finite(features) & rows.finite_logits(logits), value, jnp.nan)
+
+
+def adjusted_mutual_information(first: jax.Array, second: jax.Array, classes: int) -> jax.Array:
+    """Of two labellings of the same rows, both with labels below `classes`."""
+    total = len(first)
+    table = jnp.zeros((classes, classes), jnp.float32).at[first, second].add(1)
+    a, b = table.sum(axis=1), table.sum(axis=0)
+    information = _information(table, a[:, None], b, total).sum()
+    by_chance = jax.vmap(_expected_information, in_axes=(None, 0, None))
+    expected = jax.lax.map(lambda size: by_chance(size, b, total).sum(), a).sum()
+    room = (entr(a / total).sum() + entr(b / total).sum()) / 2 - expected
+    defined = (room > 1e-4) & (a.max() < total) & (b.max() < total)
+    return jnp.where(defined, (information - expected) / room, 0)
+
+
+def _information(shared: jax.Array, a: jax.Array, b: jax.Array, total: int) -> jax.Array:
+    """The part of I from a class of `a` rows and a cluster of `b` rows with `shared` in common."""
+    return xlogy(shared / total, shared * total / jnp.maximum(a * b, 1))
+
+
+def _expected_information(a: jax.Array, b: jax.Array, total: int) -> jax.Array:
+    """The mean of `_information` over the hypergeometric distribution of `shared`.
+
+    Log-factorials of thousands lose every digit in float32. The ratios of neighbouring
+    probabilities do not, and the standard deviation is at most √total / 4, so a window suffices.
+    """
+    reach = int(1.5 * math.sqrt(total)) + 4
+    lowest = jnp.maximum(jnp.maximum(a + b - total, 0), jnp.floor(a * b / total) - reach)
+    shared = lowest + jnp.arange(2 * reach + 1, dtype=jnp.float32)
+    possible = shared <= jnp.minimum(a, b)
+    ratios = (a - shared + 1) * (b - shared + 1) / (shared * (total - a - b + shared))
+    logs = jnp.cumsum(jnp.log(jnp.where(possible & (shared > lowest), ratios, 1)))
+    return jnp.sum(jax.nn.softmax(logs, where=possible) * _information(shared, a, b, total))
