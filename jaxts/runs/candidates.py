@@ -1,5 +1,6 @@
 """Reading one model's arrays from an `.npz` file that any framework wrote."""
 
+import zipfile
 from pathlib import Path
 
 import jax
@@ -34,7 +35,9 @@ def _read(path: Path) -> dict[str, np.ndarray]:
             if missing := [name for name in _REQUIRED if name not in archive.files]:
                 held = ", ".join(archive.files) or "nothing"
                 raise InputError(f"has no array named {' or '.join(missing)}; it holds {held}")
-            members = [m for m in archive.zip.infolist() if m.filename.split(".")[0] in _NAMES]
+            members = [
+                m for m in zipfile.ZipFile(file).infolist() if m.filename.split(".")[0] in _NAMES
+            ]
             if (size := sum(member.file_size for member in members)) > MAX_BYTES:
                 raise InputError(
                     f"holds {size / 2**30:.1f} GiB of arrays, and the limit is "

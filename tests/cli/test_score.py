@@ -7,6 +7,7 @@ from pathlib import Path
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 import jaxts
 from jaxts.cli.main import main
@@ -49,7 +50,9 @@ def test_json_is_ranked_and_strict(capsys):
     parts = [good[name] for name in ("transfer_score", *expected._fields[1:])]
     np.testing.assert_allclose(parts, expected, atol=1e-5)
     assert 0 < good["sampling_error"] < 0.02
-    assert good["ensv"] > poor["ensv"]
+    logits = np.stack([candidate().logits, candidate(spread=3).logits])
+    agreement = logits.argmax(2) == softmax(logits, axis=2).mean(0).argmax(1)
+    assert [good["ensv"], poor["ensv"]] == pytest.approx(agreement.mean(1))
 
 
 def test_the_table_fits_80_columns_and_keeps_names_as_text(capsys):

@@ -75,7 +75,8 @@ def test_class_ami_finds_the_clusters_of_scikit_learn_with_any_key():
     clusters = KMeans(20, n_init=10, random_state=0).fit_predict(c.features)
     values = [validators.class_ami(*c[:2], key=jax.random.key(seed)) for seed in range(10)]
     expected = adjusted_mutual_info_score(c.logits.argmax(1), clusters)
-    np.testing.assert_allclose(values, expected, atol=0.015)
+    assert np.median(values) == pytest.approx(expected, abs=0.002)
+    np.testing.assert_allclose(values, expected, atol=0.025)  # one merged pair of clusters
 
 
 def test_rows_are_drawn_from_the_whole_set_and_all_are_checked():
@@ -91,7 +92,8 @@ def test_rows_are_drawn_from_the_whole_set_and_all_are_checked():
         ]
 
     expected = [oracles.mmd(c.features[:1_024], c.source_features), oracles.snd(c.logits[:2_048])]
-    np.testing.assert_allclose(drawn(features, logits), [*expected, 1], atol=0.015)
+    ami = adjusted_mutual_info_score(c.logits.argmax(1), np.arange(5_000) % 5)
+    np.testing.assert_allclose(drawn(features, logits), [*expected, ami], atol=0.015)
     for row in range(20):
         x, z = features.copy(), logits.copy()
         x[row, 0] = z[row, 0] = np.nan
@@ -167,7 +169,7 @@ def test_vmap_gives_the_eager_results():
     candidates = [candidate(seed, shift=0.3) for seed in range(2)]
     batched = jax.jit(jax.vmap(validate))(jax.tree.map(lambda *x: np.stack(x), *candidates))
     for index, c in enumerate(candidates):
-        eager = {name: float(validator(c)) for name, validator in VALIDATORS.items()}
+        eager = floats(validate(c))
         assert {name: float(x[index]) for name, x in batched.items()} == pytest.approx(eager, 1e-4)
 
 
