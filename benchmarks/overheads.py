@@ -16,9 +16,9 @@ from benchmarks import reporting
 from benchmarks.race import Contender, Work, race
 from jaxts.models.compilation import jit_network
 from jaxts.runs.config import Config
-from jaxts.runs.setup import prepare
 from jaxts.runs.inputs import read_inputs
 from jaxts.runs.manifest import Manifest
+from jaxts.runs.setup import prepare
 from jaxts.training.loop import score_state
 from jaxts.training.trainer import Trainer
 

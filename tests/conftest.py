@@ -32,7 +32,9 @@ def table_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("table")
     for name, (rows, labels) in {"source": blobs(120, 0), "target": blobs(90, 1, 50)}.items():
         table = pd.DataFrame(rows, columns=list("abcdef")).assign(kind=labels)
-        table.assign(name=[f"row {n}" for n in table.index]).to_csv(folder / f"{name}.csv", index=False)
+        table.assign(name=[f"row {n}" for n in table.index]).to_csv(
+            folder / f"{name}.csv", index=False
+        )
     return jaxts.fit(
         folder / "source.csv",
         folder / "target.csv",

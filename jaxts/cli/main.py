@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import jax
 
 from jaxts import __version__
-from jaxts.cli import export, predict, train
+from jaxts.cli import adapt, export, predict, score, train
 from jaxts.errors import InputError, JaxtsError
 
 
@@ -26,9 +26,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="jaxts", description="Unsupervised domain adaptation in JAX.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True)
-    train.add_command(commands.add_parser("train", help="train and choose a checkpoint"))
-    predict.add_command(commands.add_parser("predict", help="classify with a trained run"))
-    export.add_command(commands.add_parser("export", help="write a model that needs no jaxts"))
+    for name, summary, add_command in (
+        ("adapt", "train a pool of methods and choose the best", adapt.add_command),
+        ("train", "train one method and choose a checkpoint", train.add_command),
+        ("predict", "classify with the chosen model", predict.add_command),
+        ("export", "write a model that needs no jaxts", export.add_command),
+        ("select", "choose again from a search's records", adapt.add_select_command),
+        ("score", "rank checkpoints from any framework", score.add_command),
+    ):
+        add_command(commands.add_parser(name, help=summary))
     try:
         options = vars(parser.parse_args(arguments))
         options.pop("run")(**options)

@@ -54,7 +54,10 @@ class Framing:
 
         def read(rows: Index) -> np.ndarray:
             # BLAS's own threads would spin on after each small product, and starve the rest.
-            with threadpool_limits(1, "blas"), ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+            with (
+                threadpool_limits(1, "blas"),
+                ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool,
+            ):
                 return np.concatenate(list(pool.map(frame, np.arange(len(images))[rows])))
 
         return LazyRows((len(images), *shape), np.dtype(np.float32), read)

@@ -27,7 +27,7 @@ class Method(abc.ABC):
     """A frozen dataclass of hyper-parameters, registered as a pytree so that numbers are traced."""
 
     name: ClassVar[str]
-    sees_target: ClassVar[bool]
+    sees_target: ClassVar[bool] = True
     adversary: ClassVar[Adversary | None] = None
 
     @abc.abstractmethod

@@ -10,12 +10,9 @@ from jax.lax import stop_gradient
 from jaxts.losses.classification import cross_entropy, entropy
 from jaxts.losses.vat import VatStyle, vat_loss
 from jaxts.methods.base import Batch, Loss, Method
-from jaxts.models.model import Adversary, Model, Params
+from jaxts.methods.parts import Passes, radius_setting, rise, weight
+from jaxts.models.model import Adversary, Model, Params, Pass
 from jaxts.settings import setting
-
-
-def _weight(default: float, term: str) -> Any:
-    return setting(default, f"weight of {term}", at_least=0)
 
 
 def _start(terms: str) -> Any:
@@ -28,25 +25,24 @@ class RCA(Method):
     """Adapt with Regularized Conditional Alignment."""
 
     name: ClassVar[str] = "rca"
-    sees_target: ClassVar[bool] = True
     adversary: ClassVar[Adversary] = "joint"
 
-    classification: float = _weight(1.0, "the source classification loss")
-    source_joint: float = _weight(1.0, "the joint head's loss on the source")
-    target_joint: float = _weight(1.0, "the joint head's loss on the target")
-    source_alignment: float = _weight(1.0, "making the source look like the target")
-    target_alignment: float = _weight(1.0, "making the target look like the source")
-    entropy: float = _weight(0.3, "the entropy of target predictions")
+    classification: float = weight(1.0, "the source classification loss")
+    source_joint: float = weight(1.0, "the joint head's loss on the source")
+    target_joint: float = weight(1.0, "the joint head's loss on the target")
+    source_alignment: float = weight(1.0, "making the source look like the target")
+    target_alignment: float = weight(1.0, "making the target look like the source")
+    entropy: float = weight(0.3, "the entropy of target predictions")
     # None is a pytree with no leaves, so it is the static switch for a costly term.
-    source_consistency: float | None = _weight(0.0, "the released code's source consistency term")
-    target_consistency: float | None = _weight(0.0, "the released code's target consistency term")
-    source_vat: float | None = _weight(0.0, "VAT on the source")
-    target_vat: float | None = _weight(1.0, "VAT on the target")
+    source_consistency: float | None = weight(0.0, "the released code's source consistency term")
+    target_consistency: float | None = weight(0.0, "the released code's target consistency term")
+    source_vat: float | None = weight(0.0, "VAT on the source")
+    target_vat: float | None = weight(1.0, "VAT on the target")
     joint_trains_encoder: bool = setting(
         False, "let the joint terms update the encoder, as the released code does", static=True
     )
 
-    vat_radius: float = setting(3.0, "VAT's ε, for pixels in [0, 1] or rows of norm 1", at_least=0)
+    vat_radius: float = radius_setting()
     vat_iterations: int = setting(1, "VAT's power iterations", static=True, at_least=0, at_most=20)
     vat_style: VatStyle = setting(
         "exact", "the paper's VAT, or the released code's with ε for each pixel", static=True
@@ -62,35 +58,28 @@ class RCA(Method):
     consistency_start: float = _start("the consistency terms are switched on")
 
     def loss(self, model: Model, params: Params, batch: Batch, key: jax.Array) -> Loss:
-        source_key, target_key, joint_key, source_vat_key, target_vat_key = jax.random.split(key, 5)
-        source, (_, source_logits), source_statistics = model.train_pass(
-            params, batch.source, source_key
-        )
-        target, (_, target_logits), target_statistics = model.train_pass(
-            params, batch.target, target_key
-        )
+        *_, joint_key, source_vat_key, target_vat_key = jax.random.split(key, 5)
+        source, target, classification = passes = Passes.of(model, params, batch, key)
         joint_terms, joint_statistics = self._joint_head_terms(
             model,
             params["adversary"],
-            jnp.concatenate([source, target]),
+            jnp.concatenate([source.encoded, target.encoded]),
             batch.source_labels,
-            target_logits.argmax(axis=-1),
+            target.output.logits.argmax(axis=-1),
             joint_key,
         )
         terms = {
-            "classification": cross_entropy(source_logits, batch.source_labels),
-            "entropy": entropy(target_logits),
+            "classification": classification,
+            "entropy": entropy(target.output.logits),
             **joint_terms,
         }
 
-        def vat(
-            inputs: jax.Array, logits: jax.Array, noise_key: jax.Array, key: jax.Array
-        ) -> jax.Array:
+        def vat(inputs: jax.Array, clean: Pass, key: jax.Array) -> jax.Array:
             return vat_loss(
-                lambda x, pass_key: model.train_pass(params, x, pass_key)[1].logits,
+                lambda x, pass_key: model.train_pass(params, x, pass_key).output.logits,
                 inputs,
-                logits,
-                noise_key=noise_key,
+                clean.output.logits,
+                noise_key=clean.key,
                 key=key,
                 radius=self.vat_radius,
                 iterations=self.vat_iterations,
@@ -98,16 +87,10 @@ class RCA(Method):
             )
 
         if self.source_vat is not None:
-            terms["source_vat"] = vat(batch.source, source_logits, source_key, source_vat_key)
+            terms["source_vat"] = vat(batch.source, source, source_vat_key)
         if self.target_vat is not None:
-            terms["target_vat"] = vat(batch.target, target_logits, target_key, target_vat_key)
-
-        statistics = {
-            "source": source_statistics,
-            "target": target_statistics,
-            "adversary": joint_statistics,
-        }
-        return Loss(terms, statistics)
+            terms["target_vat"] = vat(batch.target, target, target_vat_key)
+        return Loss(terms, passes.statistics() | {"adversary": joint_statistics})
 
     def _joint_head_terms(
         self,
@@ -146,26 +129,25 @@ class RCA(Method):
         return terms, statistics
 
     def weights(self, progress: jax.Array) -> dict[str, jax.Array | float]:
-        def rise(start: float, length: float = self.ramp) -> jax.Array:
-            elapsed = progress - start
-            return jnp.where(elapsed >= length, 1, jnp.maximum(elapsed, 0) / (length + 1e-12))
+        def after(start: float, length: float = self.ramp) -> jax.Array:
+            return rise(progress - start, length)
 
         factors = {
             "classification": 1.0,
             "source_joint": 1.0,
-            "target_joint": rise(self.target_joint_start, 0),
-            "source_alignment": rise(self.alignment_start),
-            "target_alignment": rise(self.alignment_start),
-            "source_consistency": rise(self.consistency_start, 0),
-            "target_consistency": rise(self.consistency_start, 0),
-            "entropy": rise(self.entropy_start),
-            "source_vat": rise(self.vat_start),
-            "target_vat": rise(self.vat_start),
+            "target_joint": after(self.target_joint_start, 0),
+            "source_alignment": after(self.alignment_start),
+            "target_alignment": after(self.alignment_start),
+            "source_consistency": after(self.consistency_start, 0),
+            "target_consistency": after(self.consistency_start, 0),
+            "entropy": after(self.entropy_start),
+            "source_vat": after(self.vat_start),
+            "target_vat": after(self.vat_start),
         }
         return {
-            term: weight * factor
+            term: full * factor
             for term, factor in factors.items()
-            if (weight := getattr(self, term)) is not None
+            if (full := getattr(self, term)) is not None
         }
 
     def ramps_end(self) -> float:

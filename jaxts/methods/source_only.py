@@ -19,7 +19,8 @@ class SourceOnly(Method):
     sees_target: ClassVar[bool] = False
 
     def loss(self, model: Model, params: Params, batch: Batch, key: jax.Array) -> Loss:
-        _, output, statistics = model.train_pass(params, batch.source, key)
+        # The key is that of the other methods' source pass, so that all start out alike.
+        _, output, statistics, _ = model.train_pass(params, batch.source, jax.random.split(key)[0])
         terms = {"classification": cross_entropy(output.logits, batch.source_labels)}
         # The target borrows the source's statistics; its own would already be AdaBN.
         return Loss(terms, {"source": statistics, "target": statistics})

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -21,6 +21,15 @@ Statistics = dict[str, Any]
 Domain = Literal["source", "target"]
 HeadName = Literal["class", "joint"]
 Adversary = Literal["joint", "domain"]
+
+
+class Pass(NamedTuple):
+    """One domain's batch, in training mode."""
+
+    encoded: jax.Array
+    output: HeadOutput  # of the class head
+    statistics: dict[str, Any]
+    key: jax.Array  # repeats this pass's dropout and noise
 
 
 @dataclasses.dataclass(frozen=True)
@@ -86,10 +95,7 @@ class Model:
             params["adversary"], statistics["adversary"] = fresh
         return params, statistics
 
-    def train_pass(
-        self, params: Params, inputs: jax.Array, key: jax.Array
-    ) -> tuple[jax.Array, HeadOutput, dict[str, Any]]:
-        """One domain's batch in training mode: its encoding, class output and statistics."""
+    def train_pass(self, params: Params, inputs: jax.Array, key: jax.Array) -> Pass:
         encoder_key, head_key, backbone_key = jax.random.split(key, 3)
         measured = {}
         if self.architecture.trains_backbone():
@@ -100,7 +106,7 @@ class Model:
         output, measured["class_head"] = self.class_head.train(
             params["class_head"], encoded, head_key
         )
-        return encoded, output, measured
+        return Pass(encoded, output, measured, key)
 
     def infer(
         self,

@@ -63,7 +63,7 @@ def configure(
         if own_encoder:
             defaults["backbone_rate"] = 1.0  # it may not be pretrained
     config = Config.resolve(method, preset, settings, defaults)
-    _check(config, source)
+    check_for_data(config, source)
     return config
 
 
@@ -71,7 +71,7 @@ def _short_side(dataset: Dataset) -> int:
     return dataset.x.short_side if isinstance(dataset.x, ImageFiles) else min(dataset.x.shape[1:3])
 
 
-def _check(config: Config, source: Dataset) -> None:
+def check_for_data(config: Config, source: Dataset) -> None:
     architecture = config.architecture
     resnet, mlp = architecture.backbone.startswith("resnet"), architecture.network == "mlp"
     backbone, augmented = architecture.backbone != "none", not config.augmentation.is_off()

@@ -54,7 +54,9 @@ def train(
             if hosts.is_first():
                 on_host = jax.device_get(state)
                 if oracle:
-                    evaluation["oracle_accuracy"] = oracle.accuracy(manifest.model, on_host)
+                    evaluation["oracle_accuracy"] = oracle.accuracy(
+                        manifest.model, on_host.variables
+                    )
                 folder.write_evaluations(evaluations)
                 folder.checkpoints.save(step, on_host)
             if log:

@@ -125,7 +125,7 @@ def _summarize(folder: RunFolder, manifest: Manifest, oracle: Oracle | None) -> 
     }
     if oracle:
         state = folder.checkpoints.restore(best["step"], manifest.abstract_state())
-        accuracy = oracle.accuracy(manifest.model, state, whole=True)
+        accuracy = oracle.accuracy(manifest.model, state.variables, whole=True)
         summary |= {"oracle_accuracy": accuracy, "oracle_sha256": oracle.sha256}
     folder.write_summary(summary)
     return summary

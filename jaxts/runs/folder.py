@@ -2,9 +2,9 @@
 
 import contextlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Protocol, TypeVar
 
 import filelock
 
@@ -17,60 +17,95 @@ from jaxts.runs.preprocessing import Preprocessing, scales
 from jaxts.runs.selection import Evaluation, select
 from jaxts.runs.tensor_files import load_tensors, save_tensors
 
+Parsed = TypeVar("Parsed")
+_DIFFERENCES = {
+    "source": "its source data differ",
+    "target": "its target data differ",
+    "pretrained": "its backbone started from other weights or code",
+    "trials": "its trials differ",
+}
 
-class RunFolder:
+
+class Description(Protocol):
+    def identity(self) -> dict[str, Any]: ...
+
+    def to_json(self) -> dict[str, Any]: ...
+
+
+class Folder:
+    """What the folders of a run and of a search have in common."""
+
+    kind: ClassVar[str]
+    description_name: ClassVar[str]  # the file that says what the folder holds
+
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.checkpoints = Checkpoints(path / "checkpoints")
-        self.tensorboard = path / "tensorboard"
+        self._description = path / self.description_name
         self._preprocessing = path / "preprocessing.safetensors"
-        self._config = path / "config.json"
-        self._metrics = path / "metrics.jsonl"
         self._summary = path / "summary.json"
         self._lock = path / ".lock"
 
+    def exists(self) -> bool:
+        return self._description.is_file()
+
     @contextlib.contextmanager
-    def claim(self, manifest: Manifest) -> Iterator[None]:
-        """Hold the folder for this run. One that holds anything else is refused untouched."""
-        self.require_free_for(manifest)
+    def claim(self, description: Description) -> Iterator[None]:
+        """Hold the folder for this work. One that holds anything else is refused untouched."""
+        self.require_free_for(description)
         self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            held = filelock.FileLock(self._lock).acquire(blocking=False)
-        except filelock.Timeout:
-            raise InputError(f"{self.path}: another process is training in this folder") from None
-        with held:
-            self.require_free_for(manifest)  # another run may have come and gone meanwhile
-            if not self._config.exists():
-                _write_json(self._config, manifest.to_json())
+        with self.locked():
+            self.require_free_for(description)  # another run may have come and gone meanwhile
+            if not self.exists():
+                write_json(self._description, description.to_json())
             yield
 
-    def require_free_for(self, manifest: Manifest) -> None:
-        if self._config.exists():
-            held, wanted = self.manifest().identity(), manifest.identity()
+    def locked(self) -> contextlib.AbstractContextManager[Any]:
+        try:
+            return filelock.FileLock(self._lock).acquire(blocking=False)
+        except filelock.Timeout:
+            raise InputError(f"{self.path}: another process is training in this folder") from None
+
+    def require_free_for(self, description: Description) -> None:
+        if self.exists():
+            held, wanted = self._held().identity(), description.identity()
             # Other data brings other defaults, so it is the cause to name.
             for name in ("source", "target", *wanted):
                 if held[name] != wanted[name]:
-                    difference = (
-                        f"its {name} data differ"
-                        if name in ("source", "target")
-                        else "its backbone started from other weights or code"
-                        if name == "pretrained"
-                        else f"its {name.replace('_', '-')} is {held[name]}, not {wanted[name]}"
+                    difference = _DIFFERENCES.get(name) or (
+                        f"its {name.replace('_', '-')} is {held[name]}, not {wanted[name]}"
                     )
                     raise InputError(
-                        f"{self.path}: holds a different run ({difference}); choose another folder"
+                        f"{self.path}: holds a different {self.kind} ({difference}); "
+                        "choose another folder"
                     )
         elif self.path.is_dir():
-            if set(self.path.iterdir()) - {self._lock, partial_path(self._config)}:
-                raise InputError(f"{self.path}: is not empty and not a run; choose another folder")
+            if set(self.path.iterdir()) - {self._lock, partial_path(self._description)}:
+                raise InputError(
+                    f"{self.path}: is not empty and not a {self.kind}; choose another folder"
+                )
         elif self.path.exists():
             raise InputError(f"{self.path}: is a file, not a folder")
 
-    def manifest(self) -> Manifest:
-        if not self._config.is_file():
-            raise InputError(f"{self.path}: is not a run folder; it has no {self._config.name}")
-        with _reading(self._config):
-            return Manifest.from_json(json.loads(self._config.read_bytes()))
+    def _held(self) -> Description:
+        raise NotImplementedError
+
+    def _parse(self, from_json: Callable[[Any], Parsed]) -> Parsed:
+        if not self.exists():
+            raise InputError(
+                f"{self.path}: is not a {self.kind} folder; it has no {self.description_name}"
+            )
+        with reading(self._description):
+            return from_json(json.loads(self._description.read_bytes()))
+
+    def summary(self) -> dict[str, Any] | None:
+        """None until the work has finished."""
+        if not self._summary.exists():
+            return None
+        with reading(self._summary):
+            return dict(json.loads(self._summary.read_bytes()))
+
+    def write_summary(self, summary: Mapping[str, Any]) -> None:
+        write_json(self._summary, summary)
 
     def write_preprocessing(self, preprocessing: Preprocessing) -> None:
         if scales(preprocessing.manifest) and not self._preprocessing.exists():
@@ -81,6 +116,22 @@ class RunFolder:
         tensors = load_tensors(self._preprocessing, like) if scales(manifest) else like
         return Preprocessing(manifest, **tensors)
 
+
+class RunFolder(Folder):
+    kind = "run"
+    description_name = "config.json"
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.checkpoints = Checkpoints(path / "checkpoints")
+        self.tensorboard = path / "tensorboard"
+        self._metrics = path / "metrics.jsonl"
+
+    def manifest(self) -> Manifest:
+        return self._parse(Manifest.from_json)
+
+    _held = manifest
+
     def evaluations(self) -> list[Evaluation]:
         """The evaluations up to the latest checkpoint.
 
@@ -89,7 +140,7 @@ class RunFolder:
         steps = self.checkpoints.steps()
         if not steps:
             return []
-        with _reading(self._metrics):
+        with reading(self._metrics):
             lines = [json.loads(line) for line in self._metrics.read_bytes().splitlines()]
             saved = [line for line in lines if line["step"] <= steps[-1]]
             if not saved or saved[-1]["step"] != steps[-1]:
@@ -106,23 +157,13 @@ class RunFolder:
     def write_evaluations(self, evaluations: list[Evaluation]) -> None:
         write_atomically(self._metrics, "".join(json.dumps(line) + "\n" for line in evaluations))
 
-    def summary(self) -> dict[str, Any] | None:
-        """None until the run has finished."""
-        if not self._summary.exists():
-            return None
-        with _reading(self._summary):
-            return dict(json.loads(self._summary.read_bytes()))
 
-    def write_summary(self, summary: Mapping[str, Any]) -> None:
-        _write_json(self._summary, summary)
-
-
-def _write_json(path: Path, content: Mapping[str, Any]) -> None:
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
     write_atomically(path, json.dumps(content, indent=2) + "\n")
 
 
 @contextlib.contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except KeyError as error:

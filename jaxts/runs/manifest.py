@@ -74,8 +74,7 @@ class Manifest:
         if self.is_table:
             return (self.source.width,)
         size = self.config.architecture.image_size
-        coloured = self.config.augmentation.color > 0  # it paints grey images
-        return (size, size, 3 if coloured else max(self.source.width, self.target.width))
+        return (size, size, max(self.source.width, self.target.width))
 
     @functools.cached_property
     def model(self) -> Model:

@@ -5,9 +5,9 @@ import numpy as np
 from jaxts.data.arrays import Rows, fingerprint, sample_rows, subset
 from jaxts.data.dataset import Dataset, Label
 from jaxts.models.model import Model
+from jaxts.models.parts import Variables
 from jaxts.runs.manifest import digest
 from jaxts.training.evaluation import infer_on_host
-from jaxts.training.step import TrainState
 
 
 class Oracle:
@@ -20,8 +20,8 @@ class Oracle:
         self._sample = sample_rows(len(inputs), most_rows)
         self.sha256 = digest([labelled.sha256, fingerprint(self._labels)])
 
-    def accuracy(self, model: Model, state: TrainState, *, whole: bool = False) -> float:
+    def accuracy(self, model: Model, variables: Variables, *, whole: bool = False) -> float:
         """On a fixed sample of the rows, or on all."""
         rows = slice(None) if whole else self._sample
-        output = infer_on_host(model, state.params, state.statistics, subset(self._inputs, rows))
+        output = infer_on_host(model, *variables, subset(self._inputs, rows))
         return float(np.mean(output.logits.argmax(axis=-1) == self._labels[rows]))

@@ -14,10 +14,12 @@ from jaxts.data.dataset import Dataset, Label
 from jaxts.data.reading import Data, read
 from jaxts.errors import InputError
 from jaxts.models.model import Domain, HeadName
-from jaxts.models.parts import OwnEncoder
+from jaxts.models.parts import OwnEncoder, Variables
 from jaxts.runs.exporting import write_export
 from jaxts.runs.folder import RunFolder
 from jaxts.runs.manifest import Manifest
+from jaxts.runs.preprocessing import Preprocessing
+from jaxts.runs.search.folder import SearchFolder
 from jaxts.training.evaluation import infer_on_host
 
 
@@ -37,14 +39,12 @@ class Predictor:
         finished: False if the run was cut short, so that a better checkpoint may yet come.
     """
 
-    def __init__(self, folder: RunFolder, encoder: nnx.Module | None = None) -> None:
-        self._manifest = manifest = _with_encoder(folder, encoder)
-        self.classes = manifest.classes
-        self.finished = folder.summary() is not None
-        self.step: int = folder.chosen(manifest.config)["step"]
-        state = folder.checkpoints.restore(self.step, manifest.abstract_state())
-        self._variables = (state.params, state.statistics)
-        self._preprocessing = folder.preprocessing(manifest)
+    def __init__(
+        self, preprocessing: Preprocessing, variables: Variables, step: int, finished: bool
+    ) -> None:
+        self._manifest, self._preprocessing = preprocessing.manifest, preprocessing
+        self._variables = variables
+        self.classes, self.step, self.finished = self._manifest.classes, step, finished
 
     def read(self, data: Data) -> Dataset:
         """`data` as `predict` takes it. Its `notes` say what was left out."""
@@ -96,7 +96,7 @@ class Predictor:
             "params": params,
             "statistics": statistics[domain],
             "frozen_backbone": self._preprocessing.backbone,
-            "scaling": self._preprocessing.scalings.get(domain),
+            "scaling": self._preprocessing.scaling(domain),
         }
         write_export(Path(folder), self._manifest, domain, logits, tensors)
 
@@ -111,26 +111,35 @@ class Predictor:
 
 
 def load(folder: str | os.PathLike[str], *, encoder: nnx.Module | None = None) -> Predictor:
-    """The classifier that a run chose.
+    """The classifier that a run or a search chose.
 
     Args:
-        folder: the run folder.
+        folder: its folder.
         encoder: if the run was given one, a module of the same kind. Its values are not used.
     """
-    return Predictor(RunFolder(Path(folder)), encoder)
+    path = Path(folder)
+    if (search := SearchFolder(path)).exists():
+        chosen = search.chosen()
+        manifest = _with_encoder(path, search.trial_manifest(chosen.trial), encoder)
+        variables = search.weights(chosen, manifest)
+        return Predictor(search.preprocessing(manifest), variables, chosen.step, finished=True)
+    run = RunFolder(path)
+    manifest = _with_encoder(path, run.manifest(), encoder)
+    step = run.chosen(manifest.config)["step"]
+    state = run.checkpoints.restore(step, manifest.abstract_state())
+    return Predictor(run.preprocessing(manifest), state.variables, step, run.summary() is not None)
 
 
-def _with_encoder(folder: RunFolder, encoder: nnx.Module | None) -> Manifest:
-    manifest = folder.manifest()
+def _with_encoder(folder: Path, manifest: Manifest, encoder: nnx.Module | None) -> Manifest:
     layout = manifest.backbone and manifest.backbone.layout
     if encoder is None:
         if layout:
             raise InputError(
-                f"{folder.path}: was trained with your own encoder, whose code is not stored; "
+                f"{folder}: was trained with your own encoder, whose code is not stored; "
                 "open it in Python with jaxts.load(DIR, encoder=...)"
             )
         return manifest
     own = OwnEncoder(encoder, manifest.input_shape)
     if own.layout != layout:
-        raise InputError(f"{folder.path}: was not trained with an encoder of these shapes")
+        raise InputError(f"{folder}: was not trained with an encoder of these shapes")
     return dataclasses.replace(manifest, own_encoder=own)

@@ -47,11 +47,9 @@ class Preprocessing:
         of_source = Scaling.of(unscaled.stored(source, "source", progress=progress))
         if not of_source.gain.any():
             raise InputError(f"{source.name}: all rows are the same")
-        of_target = of_source  # the target's own would already adapt to it
-        if manifest.config.method.sees_target:
-            of_target = Scaling.of(unscaled.stored(target, "target", progress=progress), of_source)
-            if not of_target.gain.any():
-                raise InputError(f"{target.name}: all rows are the same")
+        of_target = Scaling.of(unscaled.stored(target, "target", progress=progress), of_source)
+        if not of_target.gain.any():
+            raise InputError(f"{target.name}: all rows are the same")
         return cls(manifest, backbone, {"source": of_source, "target": of_target})
 
     def lazily(self, dataset: Dataset, domain: Domain) -> Rows:
@@ -86,7 +84,12 @@ class Preprocessing:
             inputs = self._framing.apply(inputs, pixels)
         if self.backbone is not None:
             inputs = self.manifest.model.backbone.infer(*self.backbone, inputs)
-        return self.scalings[domain].apply(inputs) if self.scalings else inputs
+        scaling = self.scaling(domain)
+        return scaling.apply(inputs) if scaling else inputs
+
+    def scaling(self, domain: Domain) -> Scaling | None:
+        # The target's own scaling would already adapt to it.
+        return self.scalings.get(domain if self.manifest.config.method.sees_target else "source")
 
     def tensors(self) -> dict[str, Any]:
         """All arrays that preprocessing needs, as a tree."""
@@ -135,9 +138,8 @@ class Preprocessing:
         return LazyRows((len(rows), model.encoder_inputs), np.dtype(np.float32), extract)
 
     def _scaled(self, rows: Rows, domain: Domain) -> Rows:
-        if not self.scalings:
-            return rows
-        return converted(self.scalings[domain].apply, rows, rows.shape[1:])
+        scaling = self.scaling(domain)
+        return converted(scaling.apply, rows, rows.shape[1:]) if scaling else rows
 
 
 def scales(manifest: Manifest) -> bool:

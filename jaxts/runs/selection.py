@@ -22,8 +22,9 @@ class Selection(NamedTuple):
 
 def select(evaluations: Sequence[Evaluation], config: Config) -> Selection:
     """The highest score after the ramps; with early stopping, in the first window that settles."""
-    first_step = config.method.ramps_end() * config.plan.steps * (1 - 1e-9)  # 0.1 · 30 > 3
-    eligible = [e for e in evaluations if e["step"] >= first_step and math.isfinite(_score(e))]
+    eligible = [
+        e for e in evaluations if after_ramps(e["step"], config) and math.isfinite(_score(e))
+    ]
     if not eligible:
         return Selection(None, False, set())
 
@@ -39,6 +40,10 @@ def select(evaluations: Sequence[Evaluation], config: Config) -> Selection:
             chosen = max(window, key=_score)
             return Selection(chosen, True, {chosen["step"]})
     return Selection(best, False, {e["step"] for e in (best, *eligible[1 - WINDOW :])})
+
+
+def after_ramps(step: int, config: Config) -> bool:
+    return step >= config.method.ramps_end() * config.plan.steps * (1 - 1e-9)  # 0.1 · 30 > 3
 
 
 def _score(evaluation: Evaluation) -> float:

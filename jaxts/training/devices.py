@@ -21,6 +21,10 @@ def all_devices() -> Mesh:
     return Mesh(np.array(jax.devices()), (_AXIS,))
 
 
+def one_device(device: jax.Device) -> Mesh:
+    return Mesh(np.array([device]), (_AXIS,))
+
+
 def require_divisible(batch_size: int) -> None:
     count = jax.device_count()
     if batch_size % count:

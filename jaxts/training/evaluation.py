@@ -19,7 +19,7 @@ Tree = TypeVar("Tree")
 
 # A CPU is fastest when activations fit its cache, an accelerator when it has much to do.
 _PIXELS_AT_ONCE = {"cpu": 2**15, "accelerator": 2**20}
-_FEWEST_ROWS = 4  # the last layers of a backbone see few pixels of each image
+_FEWEST_ROWS = 8  # the last layers of a backbone see few pixels of each image
 _FEATURES_IN_A_PIXEL = 64  # what a convolution makes of one
 
 

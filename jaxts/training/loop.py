@@ -58,7 +58,7 @@ class Recipe(NamedTuple):
 
 
 class Metrics(NamedTuple):
-    losses: dict[str, jax.Array]  # means over the steps since the last evaluation
+    losses: dict[str, Any]  # means over the steps since the last evaluation
     score: TransferScore
     state_is_finite: jax.Array
 

@@ -20,6 +20,10 @@ class TrainState(NamedTuple):
     statistics: Statistics
     optimizer: optax.OptState
 
+    @property
+    def variables(self) -> Variables:
+        return Variables(self.params, self.statistics)
+
 
 def initial_state(
     model: Model,

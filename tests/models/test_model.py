@@ -30,7 +30,7 @@ def test_networks_have_the_stated_layers_and_take_their_smallest_image(
     images = jax.ShapeDtypeStruct((2, size, size, 3), "f")
     leaves = jax.tree.leaves([params["encoder"], params["class_head"]])
     assert [(leaf.shape[0], leaf.shape[3]) for leaf in leaves if leaf.ndim == 4] == kernels
-    assert jax.eval_shape(model.train_pass, params, images, KEY)[0].shape == (2, *encoded)
+    assert jax.eval_shape(model.train_pass, params, images, KEY).encoded.shape == (2, *encoded)
     features, logits = jax.eval_shape(model.infer, params, statistics, images)
     assert model.class_weights(params).shape == (features.shape[1], 10)
     assert logits.shape == (2, 10)
@@ -44,7 +44,7 @@ def test_evaluation_with_a_batchs_statistics_repeats_its_training_pass():
 
     @jax.jit
     def outputs():
-        encoded, _, own = model.train_pass(params, images, KEY)
+        encoded, _, own, _ = model.train_pass(params, images, KEY)
         _, joint = model.adversary.train(params["adversary"], encoded, KEY)
         statistics = {"target": own, "adversary": joint}
         return [model.infer(params, statistics, images, head=h).logits for h in ("class", "joint")]

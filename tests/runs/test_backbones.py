@@ -43,4 +43,6 @@ def test_fine_tuning_moves_the_backbone_a_tenth_as_far(tmp_path):
     # Adam's first step moves a weight by its learning rate.
     moved = jax.tree.map(lambda a, b: np.abs(a - b).max(), params["backbone"], start)
     np.testing.assert_allclose(jax.tree.leaves(moved), 1e-4, rtol=0.05)
-    np.testing.assert_allclose(np.abs(params["class_head"]["linear"]["bias"]).max(), 1e-3, rtol=0.05)
+    np.testing.assert_allclose(
+        np.abs(params["class_head"]["linear"]["bias"]).max(), 1e-3, rtol=0.05
+    )

@@ -52,7 +52,9 @@ def test_a_table_is_exported_with_its_scaling_and_header(table_run, tmp_path, do
     description = json.loads((tmp_path / "model.json").read_text())
     assert (description["classes"], description["columns"]) == ([-1, 1, 10], list("abcdef"))
     np.testing.assert_array_equal(
-        safetensors.numpy.load_file(tmp_path / "weights.safetensors")["params.class_head.linear.kernel"],
+        safetensors.numpy.load_file(tmp_path / "weights.safetensors")[
+            "params.class_head.linear.kernel"
+        ],
         saved_state(table_run.folder, predictor.step).params["class_head"]["linear"]["kernel"],
     )
 

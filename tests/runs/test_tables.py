@@ -64,13 +64,18 @@ def test_the_command_says_what_it_read_and_logs_to_tensorboard(tmp_path, monkeyp
     for fact in ("120 rows of 6 features", "90 rows of 6 features", "3: '-1', '1', '10'"):
         assert fact in said
     logged = [
-        (event.step, np.frombuffer(value.tensor.tensor_content, "f").tolist() or value.tensor.float_val)
+        (
+            event.step,
+            np.frombuffer(value.tensor.tensor_content, "f").tolist() or value.tensor.float_val,
+        )
         for path in (tmp_path / "run/tensorboard").iterdir()
         for event in EventFileLoader(str(path)).Load()
         for value in event.summary.value
         if value.tag == "transfer_score"
     ]
-    assert logged == [(line["step"], [line["transfer_score"]]) for line in metrics(tmp_path / "run")]
+    assert logged == [
+        (line["step"], [line["transfer_score"]]) for line in metrics(tmp_path / "run")
+    ]
 
 
 def test_source_only_takes_no_scaling_from_the_target(tmp_path):

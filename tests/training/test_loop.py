@@ -10,12 +10,12 @@ from jaxts.models.architecture import Architecture
 from jaxts.models.compilation import jit_network
 from jaxts.models.model import Model
 from jaxts.runs.config import Config
-from jaxts.runs.setup import prepare
 from jaxts.runs.folder import RunFolder
 from jaxts.runs.inputs import read_inputs
+from jaxts.runs.setup import prepare
 from jaxts.training.loop import TrainingData, train_and_score
-from jaxts.training.trainer import Trainer
 from jaxts.training.step import initial_state
+from jaxts.training.trainer import Trainer
 from tests.samples import compilations, saved_state, shifted_bars
 
 
@@ -32,7 +32,9 @@ def test_the_loop_neither_recompiles_nor_transfers_between_evaluations(setup, fi
     method = dataclasses.replace(config.method, entropy=0.7, vat_radius=2.0, ramp=0.1)
     optimization = dataclasses.replace(config.optimization, learning_rate=1e-4)
     plan = dataclasses.replace(config.plan, seed=7)
-    recipe = dataclasses.replace(config, method=method, optimization=optimization, plan=plan).recipe()
+    recipe = dataclasses.replace(
+        config, method=method, optimization=optimization, plan=plan
+    ).recipe()
     trainer = Trainer(manifest.model, plan, recipe, data)
     first = trainer.initial_state()
     with compilations() as compiled, jax.transfer_guard("disallow"), jax.no_tracing():
@@ -88,7 +90,9 @@ def test_vats_direction_survives_bfloat16(setup, finished_run):
 
     def direction(precision):
         model = Model(Architecture(precision=precision), 1, 3)
-        return adversarial_direction(lambda x: model.train_pass(params, x, key)[1].logits, images, key, 1)
+        return adversarial_direction(
+            lambda x: model.train_pass(params, x, key)[1].logits, images, key, 1
+        )
 
     exact, rounded = (jit_network(direction, static_argnums=0)(p) for p in ("float32", "bfloat16"))
     cosines = np.sum(np.asarray(exact) * np.asarray(rounded), axis=(1, 2, 3))

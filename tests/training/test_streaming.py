@@ -8,12 +8,21 @@ from jaxts.data.arrays import LazyRows
 from jaxts.runs.checkpoints import Checkpoints
 from jaxts.training import streaming
 from jaxts.training.loop import Plan, TrainingData
-from tests.samples import TINY_TABLE, assert_trees_close, assert_trees_equal, blobs, metrics, saved_state
+from tests.samples import (
+    TINY_TABLE,
+    assert_trees_close,
+    assert_trees_equal,
+    blobs,
+    metrics,
+    saved_state,
+)
 
 SOURCE, TARGET = blobs(120, 0), blobs(90, 1, 50)
 
 
-def test_streaming_trains_as_resident_data_does_and_resumes_exactly(table_run, tmp_path, monkeypatch):
+def test_streaming_trains_as_resident_data_does_and_resumes_exactly(
+    table_run, tmp_path, monkeypatch
+):
     monkeypatch.setattr(streaming, "_BYTES_IN_A_PIECE", 6 * 2 * 16 * 6 * 4)  # pieces of 5 steps
     np.save(tmp_path / "target.npy", TARGET[0])
 
@@ -25,7 +34,9 @@ def test_streaming_trains_as_resident_data_does_and_resumes_exactly(table_run, t
     assert_trees_close(
         saved_state(tmp_path / "whole", 60).params, saved_state(table_run.folder, 60).params, 1e-3
     )
-    for streamed, resident in zip(metrics(tmp_path / "whole"), metrics(table_run.folder), strict=True):
+    for streamed, resident in zip(
+        metrics(tmp_path / "whole"), metrics(table_run.folder), strict=True
+    ):
         for key in ("loss_total", "transfer_score"):
             assert streamed[key] == pytest.approx(resident[key], abs=1e-3)
 

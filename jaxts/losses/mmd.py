@@ -1,0 +1,21 @@
+"""The maximum mean discrepancy as a loss on one batch."""
+
+import jax
+import jax.numpy as jnp
+
+_BANDWIDTHS = (0.25, 0.5, 1.0, 2.0, 4.0)
+
+
+def squared_mmd(source: jax.Array, target: jax.Array) -> jax.Array:
+    """The biased estimate, with a sum of Gaussian kernels, between [N, D] features.
+
+    The bandwidths are multiples of the batch's mean squared distance, which is held constant.
+    """
+    both = jnp.concatenate([source, target])
+    both = both - both.mean(axis=0)
+    lengths = jnp.square(both).sum(axis=1)
+    distances = lengths[:, None] + lengths - 2 * jnp.matmul(both, both.T, precision="highest")
+    distances = distances / jax.lax.stop_gradient(2 * lengths.mean() + 1e-12)
+    kernel = sum(jnp.exp(-distances / bandwidth) for bandwidth in _BANDWIDTHS)
+    signs = jnp.where(jnp.arange(len(both)) < len(source), 1 / len(source), -1 / len(target))
+    return jnp.sum(signs[:, None] * signs * kernel)

@@ -1,0 +1,1 @@
+"""Training a pool of trials, and choosing among their checkpoints without target labels."""

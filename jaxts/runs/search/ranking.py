@@ -1,0 +1,114 @@
+"""Guards and rankings. They are functions of the records, and never read oracle accuracy."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from jaxts.errors import InputError
+from jaxts.runs.search.records import Checkpoint, Records, Search
+from jaxts.validators import VALIDATORS, ensv
+
+DEFAULT_RULE = "transfer_score"
+BASELINE = 0  # the source-only trial
+_SOURCE_LOSS = 0.1  # of accuracy, beyond the sampling error
+_VANISHED = 0.1  # of the rows that source-only gives the class
+_ENOUGH_ROWS = 10
+_PATIENCE = 3
+
+
+def require_rule(rule: str) -> None:
+    if rule not in VALIDATORS:
+        raise InputError(f"there is no validator {rule!r}; choose from {', '.join(VALIDATORS)}")
+
+
+def merit(checkpoint: Checkpoint, rule: str) -> float:
+    """Higher is better; −∞ if the value is not finite."""
+    value = checkpoint.values[rule]
+    if not math.isfinite(value):
+        return -math.inf
+    return value if VALIDATORS[rule].higher_is_better else -value
+
+
+def best(checkpoints: Iterable[Checkpoint], rule: str) -> Checkpoint | None:
+    """Of a tie, the earlier trial and step."""
+    usable = [checkpoint for checkpoint in checkpoints if merit(checkpoint, rule) > -math.inf]
+    return min(usable, key=lambda c: (-merit(c, rule), c.key), default=None)
+
+
+class Guards:
+    """Rejects collapsed checkpoints, by comparing them with the source-only model."""
+
+    def __init__(self, search: Search, source_only: Sequence[Checkpoint]) -> None:
+        self.baseline = best(source_only, DEFAULT_RULE)
+        self._source_only, self._search = source_only, search
+
+    def objection(self, checkpoint: Checkpoint) -> str | None:
+        if not math.isfinite(checkpoint.values[DEFAULT_RULE]):
+            return "its score is not finite"
+        if not checkpoint.ramped:
+            return "its ramps were not over"
+        if checkpoint.trial == BASELINE or self.baseline is None:
+            return None
+        had, has = (c.values["source_accuracy"] for c in (self.baseline, checkpoint))
+        error = math.sqrt(had * (1 - had) / self._search.held_out_rows)
+        if has < had - _SOURCE_LOSS - 2 * error:
+            return f"source accuracy fell from {had:.0%} to {has:.0%}"
+        classes = self._search.base.classes
+        before, after = (class_counts(c, len(classes)) for c in (self.baseline, checkpoint))
+        # Source-only may heap a shifted target on one class, which then rightly shrinks.
+        expected = np.minimum(before, len(checkpoint.predicted) / len(classes))
+        vanished = (expected >= _ENOUGH_ROWS) & (after < _VANISHED * expected)
+        if vanished.any():
+            return f"class {classes[vanished.argmax()]!r} has vanished"
+        return None
+
+    def passing(self, checkpoints: Iterable[Checkpoint]) -> list[Checkpoint]:
+        return [checkpoint for checkpoint in checkpoints if self.objection(checkpoint) is None]
+
+    def is_hopeless(self, so_far: Sequence[Checkpoint], steps: int) -> bool:
+        """Half done, and three times in a row rejected or behind source-only at that stage."""
+        recent = so_far[-_PATIENCE:]
+        if len(recent) < _PATIENCE or not recent[0].ramped or 2 * recent[-1].step < steps:
+            return False
+
+        def behind(checkpoint: Checkpoint) -> bool:
+            rival = best((c for c in self._source_only if c.step <= checkpoint.step), DEFAULT_RULE)
+            return rival is not None and merit(checkpoint, DEFAULT_RULE) < merit(
+                rival, DEFAULT_RULE
+            )
+
+        return all(self.objection(checkpoint) or behind(checkpoint) for checkpoint in recent)
+
+
+def class_counts(checkpoint: Checkpoint, classes: int) -> np.ndarray:
+    return np.bincount(checkpoint.predicted, minlength=classes)
+
+
+def with_ensv(records: Records) -> list[Checkpoint]:
+    """All checkpoints, with the one validator that takes the whole pool to compute."""
+    pool = sum(records[trial].probabilities for trial in sorted(records))
+    one_hot = np.eye(np.shape(pool)[1], dtype=np.float32)
+    return [
+        c._replace(values=c.values | {"ensv": float(ensv(one_hot[c.predicted], pool))})
+        for trial in sorted(records)
+        for c in records[trial].checkpoints
+    ]
+
+
+def finalists(passing: Sequence[Checkpoint], rule: str) -> list[Checkpoint]:
+    """The best checkpoint of each trial, best first.
+
+    EnsV is not known while a trial trains, so it ranks those that the default rule kept.
+    """
+    within = DEFAULT_RULE if rule == "ensv" else rule
+    trials = sorted({checkpoint.trial for checkpoint in passing})
+    found = (best((c for c in passing if c.trial == trial), within) for trial in trials)
+    return sorted((c for c in found if c is not None), key=lambda c: -merit(c, rule))
+
+
+def worth_keeping(guards: Guards, checkpoints: Sequence[Checkpoint]) -> set[tuple[int, int]]:
+    """The checkpoints that some rule may choose, whatever trials are still to come."""
+    passing = guards.passing(checkpoints)
+    leaders = [best(passing, rule) for rule in VALIDATORS if rule != "ensv"]
+    return {c.key for c in (*leaders, *finalists(passing, DEFAULT_RULE)) if c is not None}

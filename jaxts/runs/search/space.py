@@ -1,0 +1,144 @@
+"""Which trials a search runs."""
+
+import itertools
+import json
+import math
+import os
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from jaxts.errors import InputError
+from jaxts.methods import RCA, SourceOnly
+from jaxts.runs.config import Config
+
+MAX_TRIALS = 1_000
+_MAX_FILE_BYTES = 2**20
+# They decide how the data is prepared and scored, or mean nothing in a search.
+SHARED_SETTINGS = (
+    *("backbone", "frozen", "image_size", "pad_images", "precision"),
+    *("score_rows", "probes", "neighbors", "stream", "early_stop"),
+)
+
+Trial = dict[str, Any]
+"""A "method", and the settings in which the trial differs from the search's own."""
+Space = str | os.PathLike[str] | Sequence[Mapping[str, Any]]
+"""Trials in which a list of values stands for each of them, or a JSON file that holds those."""
+
+
+def choose_trials(base: Config, space: Space | None, count: int | None) -> list[Trial]:
+    """Source-only, and then `count` − 1 trials of the space. `base` is RCA's configuration."""
+    if count is not None and not (isinstance(count, int) and 2 <= count <= MAX_TRIALS):
+        raise InputError(f"trials must be a whole number from 2 to {MAX_TRIALS:,}, not {count!r}")
+    baseline = {"method": SourceOnly.name}
+    if space is None:
+        usual = _usual(base)
+        wanted = len(usual) if count is None else count - 1
+        return [baseline, *itertools.islice(itertools.chain(usual, _drawn(base)), wanted)]
+    trials = [trial for trial in _expanded(_entries(space)) if trial != baseline]
+    if not trials:
+        raise InputError("space: holds no trial but source-only")
+    if count is not None and count - 1 < len(trials):
+        kept = random.Random(0).sample(range(len(trials)), count - 1)
+        trials = [trials[index] for index in sorted(kept)]
+    return [baseline, *trials]
+
+
+def trial_config(base: Config, trial: Trial) -> Config:
+    changes = {name: value for name, value in trial.items() if name != "method"}
+    if shared := [name for name in changes if name in SHARED_SETTINGS]:
+        raise InputError(f"space: {shared[0]} must be the same in all trials")
+    # Of RCA's own settings, only the radius means the same to another method.
+    own = vars(base.method).keys() - {"vat_radius"} if trial["method"] != RCA.name else ()
+    defaults = {name: value for name, value in base.settings().items() if name not in own}
+    return Config.resolve(trial["method"], None, changes, defaults)
+
+
+def trial_title(trial: Trial) -> str:
+    changes = (f"{k.replace('_', '-')}={v}" for k, v in trial.items() if k != "method")
+    return " ".join([trial["method"], *changes])
+
+
+def _usual(base: Config) -> list[Trial]:
+    """The default pool. A shorter search takes its start."""
+    settings = base.settings()
+
+    def radius(factor: float) -> Trial:
+        return {"vat_radius": _rounded(factor * settings["vat_radius"])}
+
+    def rca(**changes: Any) -> Trial:
+        return {"method": "rca", **changes}
+
+    others = [{"method": name} for name in ("mcc", "vada", "dann", "dan", "adabn")]
+    if base.architecture.network != "mlp":
+        warped = {"affine": 0.5}
+        return [
+            rca(),
+            rca(**warped),
+            rca(**warped, color=1.0, **radius(1 / 6)),
+            *others,
+            rca(**warped, **radius(1 / 2)),
+        ]
+    if base.architecture.trains_backbone() and base.architecture.backbone != "own":
+        photos = {"crop": 0.3, "flip": 0.5, "color": 0.2}
+        return [rca(), rca(**photos), *others, {"method": "mcc", **photos}, rca(**radius(2))]
+    return [
+        rca(),
+        *others,
+        rca(**radius(1.5)),
+        rca(**radius(2 / 3)),
+        rca(entropy=1.0),
+        rca(source_alignment=0.1, target_alignment=0.1),
+        {"method": "mcc", "confusion": 3.0},
+        {"method": "vada", **radius(1.5)},
+        {"method": "dann", "alignment": 0.2},
+        {"method": "dan", "alignment": 3.0},
+        {"method": "mcc", "temperature": 1.5},
+    ]
+
+
+def _drawn(base: Config) -> Iterator[Trial]:
+    """Further RCA trials, with the sensitive settings drawn log-uniformly around their values."""
+    settings, draws = base.settings(), random.Random(0)
+    reach = {"vat_radius": 3, "entropy": 3, "learning_rate": 2, "source_alignment": 10}
+    while True:
+        trial = {k: _rounded(settings[k] * v ** draws.uniform(-1, 1)) for k, v in reach.items()}
+        yield {"method": "rca", **trial, "target_alignment": trial["source_alignment"]}
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.2g}")
+
+
+def _entries(space: Space) -> Any:
+    if not isinstance(space, str | os.PathLike):
+        return space
+    path = Path(space)
+    try:
+        if path.stat().st_size > _MAX_FILE_BYTES:
+            raise ValueError("it is larger than 1 MiB")
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(f"{path}: cannot be read as a search space ({error})") from None
+
+
+def _expanded(entries: Any) -> list[Trial]:
+    if not isinstance(entries, list | tuple) or not all(
+        isinstance(entry, Mapping) and "method" in entry for entry in entries
+    ):
+        raise InputError('space: must be a list such as [{"method": "rca", "entropy": [0.1, 1]}]')
+    trials: list[Trial] = []
+    for entry in entries:
+        options = {
+            name.replace("-", "_"): value if isinstance(value, list | tuple) else [value]
+            for name, value in entry.items()
+        }
+        if not all(options.values()) or not all(isinstance(m, str) for m in options["method"]):
+            raise InputError(f"space: a list is empty, or a method is no name, in {entry}")
+        if len(trials) + math.prod(map(len, options.values())) >= MAX_TRIALS:
+            raise InputError(f"space: holds more than the limit of {MAX_TRIALS:,} trials")
+        for values in itertools.product(*options.values()):
+            if (trial := dict(zip(options, values, strict=True))) not in trials:
+                trials.append(trial)
+    return trials
