@@ -48,8 +48,8 @@ def read_delimited(path: Path, wanted: Wanted) -> Dataset:
         header = header and header[margin:]
         roles = roles_of(name, header, len(names) - margin, wanted)
 
-        # A row may stop before a last column of labels, which a target need not have.
-        least = len(names) - (len(names) - margin - 1 in roles.labels)
+        # A row may stop before a last column that is no feature, such as a target's labels.
+        least = len(names) - (len(names) - margin - 1 not in roles.features)
         lines, widest = {}, 0
         for place, line, cells in _records(path, separator):
             if place >= start + (header is not None):

@@ -79,16 +79,16 @@ def read_tfds(spec: str, use: LabelUse) -> Dataset:
 
 
 def _builder(spec: str, name: str) -> Any:
-    """From the prepared files alone: a data set's own code may import TensorFlow."""
     import tensorflow_datasets as tfds
 
     try:
-        return tfds.core.read_only_builder.builder_from_files(name)
+        builder = tfds.builder(name, try_gcs=False)
     except tfds.core.DatasetNotFoundError:
-        if name.partition("/")[0] not in tfds.list_builders(with_community_datasets=False):
-            raise InputError(f"{spec}: TFDS has no data set named {name!r}") from None
+        raise InputError(f"{spec}: TFDS has no data set named {name!r}") from None
+    if builder.is_prepared():
+        return builder
     _prepare(spec, name)
-    return tfds.core.read_only_builder.builder_from_files(name)
+    return tfds.builder(name, try_gcs=False)
 
 
 def _prepare(spec: str, name: str) -> None:

@@ -1,0 +1,136 @@
+import io
+import zipfile
+
+import h5py
+import numpy as np
+import pytest
+import scipy.io
+import scipy.sparse
+
+from jaxts import InputError
+from jaxts.data.reading import read
+
+RGB = np.random.default_rng(0).integers(0, 256, (5, 32, 32, 3), np.uint8)
+ROWS = np.random.default_rng(1).normal(size=(5, 7)).clip(0).round(2)
+Y = np.array([10, 1, 2, 10, 9])
+WORDS = ["cat", "dog", "émeu", "cat", "dog"]
+
+
+def source(data):
+    return read(data, name="source", labels="required")
+
+
+def save_v73(path, **variables):
+    """As MATLAB does: HDF5 after a 512-byte header, with every array's axes reversed."""
+
+    def put(group, name, value):
+        if scipy.sparse.issparse(value):
+            node = group.create_group(name)
+            node.attrs["MATLAB_sparse"] = np.uint64(value.shape[0])
+            node["data"], node["ir"] = value.data, value.indices.astype("u8")
+            node["jc"] = value.indptr.astype("u8")
+            return node
+        if isinstance(value, list):
+            cells = [put(group.require_group("#refs#"), str(i), v).ref for i, v in enumerate(value)]
+            kind, value = "cell", np.array(cells, h5py.ref_dtype)[:, None]
+        elif isinstance(value, str):
+            kind, value = "char", np.array([list(map(ord, value))], "u2")
+        else:
+            kind = "double"
+        node = group.create_dataset(name, data=value.T)
+        node.attrs["MATLAB_class"] = np.bytes_(kind)
+        return node
+
+    with h5py.File(path, "w", userblock_size=512) as file:
+        for name, value in variables.items():
+            put(file, name, value)
+
+
+def save_v5(path, **variables):
+    cells = {k: np.array(v, object) if isinstance(v, list) else v for k, v in variables.items()}
+    scipy.io.savemat(path, cells, appendmat=False)
+
+
+@pytest.mark.parametrize("save", [save_v5, save_v73])
+@pytest.mark.parametrize(
+    ("stored", "x", "y"),
+    [
+        ({"fts": ROWS, "labels": Y[:, None] * 1.0}, ROWS, Y),
+        ({"fea": scipy.sparse.csc_matrix(ROWS), "gnd": Y[None]}, ROWS, Y),
+        ({"X": ROWS[:, :5], "Y": WORDS}, ROWS[:, :5], WORDS),
+        ({"X": RGB.transpose(1, 2, 3, 0), "y": Y[:, None]}, RGB, [0, 1, 2, 0, 9]),
+        ({"images": RGB, "y": Y[:, None]}, RGB, Y),
+        ({"images": RGB[..., 0].transpose(1, 2, 0), "y": Y[:, None]}, RGB[..., :1], Y),
+    ],
+)
+def test_matlab_layouts(tmp_path, save, stored, x, y):
+    save(tmp_path / "d.MAT", **stored)
+    dataset = source(tmp_path / "d.MAT")
+    np.testing.assert_allclose(dataset.x[:], x, rtol=1e-6)
+    assert dataset.labels.tolist() == list(y)
+
+
+@pytest.mark.parametrize(("file", "save"), [("d.npz", np.savez), ("d.mat", save_v5)])
+def test_arrays_can_be_named(tmp_path, file, save):
+    save(tmp_path / file, xs=ROWS, ys=Y, xt=ROWS + 1, yt=Y + 1)
+    with pytest.raises(InputError, match=rf"'xs', 'ys', 'xt', 'yt'; .* {file}:X_NAME,Y_NAME"):
+        source(tmp_path / file)
+    with pytest.raises(InputError, match="has no array 'y'"):
+        source(f"{tmp_path / file}:xs,y")
+    dataset = source(f"{tmp_path / file}:xt,yt")
+    np.testing.assert_array_equal(dataset.x, ROWS + 1)
+    np.testing.assert_array_equal(dataset.labels, Y + 1)
+    assert read(f"{tmp_path / file}:xt", name="t", labels="optional").labels is None
+
+
+@pytest.mark.parametrize("y", [Y[:2], Y / 4, np.eye(5), Y.astype(object), [""] * 5])
+def test_faulty_labels_do_not_stop_a_target(tmp_path, y):
+    np.savez(tmp_path / "t.npz", x=ROWS, y=y)
+    target = read(tmp_path / "t.npz", name="t", labels="optional")
+    assert target.labels is None
+    assert "labels are not used" in target.notes[0]
+    assert read(tmp_path / "t.npz", name="t", labels="ignored").notes == ()
+
+
+def test_an_npy_or_a_memmap_stays_on_disk(tmp_path):
+    np.save(tmp_path / "x.npy", RGB.transpose(0, 3, 1, 2).astype(">f4"))
+    np.save(tmp_path / "y.npy", Y)
+    for x in (tmp_path / "x.npy", np.load(tmp_path / "x.npy", "r")):
+        dataset = source((x, tmp_path / "y.npy"))
+        assert not isinstance(dataset.x, np.ndarray)
+        assert dataset.x.dtype.isnative
+        np.testing.assert_array_equal(dataset.x[np.array([3, 1])], RGB[[3, 1]])
+        np.testing.assert_array_equal(dataset.labels, Y)
+    with pytest.raises(InputError, match=r"x\.npy: needs labels"):
+        source(tmp_path / "x.npy")
+
+
+def test_a_file_of_labels(tmp_path):
+    path = tmp_path / "y.txt"
+    np.savetxt(path, Y)
+    assert source((ROWS, path)).labels.tolist() == Y.tolist()
+    path.write_bytes("\ufefflabel\r\n{}\r\n\r\n".format("\r\n".join(WORDS)).encode())
+    assert source({"x": ROWS, "y": path}).labels.tolist() == WORDS
+    with pytest.raises(InputError, match=r"y\.txt: holds 5 labels, one to a line, for 4 rows"):
+        source((ROWS[:4], path))
+
+
+def test_a_huge_archive_is_refused_from_its_header(tmp_path):
+    header = io.BytesIO()
+    described = {"descr": "<f4", "fortran_order": False, "shape": (10**7, 4096)}
+    np.lib.format.write_array_header_1_0(header, described)
+    with zipfile.ZipFile(tmp_path / "d.npz", "w") as archive:
+        archive.writestr("x.npy", header.getvalue())
+    with h5py.File(tmp_path / "d.mat", "w") as file:
+        file.create_dataset("x", (4096, 10**7), "f4", chunks=True)
+    for file in ("d.npz", "d.mat"):
+        with pytest.raises(InputError, match=r"153 GiB .* limit is 16 GiB; save it as an \.npy"):
+            source(tmp_path / file)
+
+
+@pytest.mark.parametrize("kind", ["npz", "npy", "mat", "parquet", "csv", "svm", "txt", "pkl"])
+@pytest.mark.parametrize("content", [b"", b"\x80\x04junk\n" * 40])
+def test_junk_gets_one_line_that_names_the_file(tmp_path, kind, content):
+    (tmp_path / f"d.{kind}").write_bytes(content)
+    with pytest.raises(InputError, match=rf"\A\S*d\.{kind}: [^\n]+\Z"):
+        source(tmp_path / f"d.{kind}")

@@ -1,0 +1,107 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from jaxts import InputError
+from jaxts.data.reading import read
+
+NAMES = ["Alarm Clock/a 1.JPG", "Alarm Clock/more/b.png", "mug/c.png"]
+
+
+def draw(folder, names, mode="RGB"):
+    """Image i is 4 + i pixels high, which tells it from the others."""
+    for place, name in enumerate(names):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (9, 4 + place), (200, 0, 0)).convert(mode).save(folder / name)
+    return folder
+
+
+def heights(dataset):
+    return [dataset.x.read(row).shape[1] for row in range(len(dataset))]
+
+
+def load(path, labels="required"):
+    return read(path, name="unused", labels=labels)
+
+
+@pytest.mark.parametrize("above", ["", "images/"])
+def test_class_folders(tmp_path, above):
+    draw(tmp_path / above, NAMES)
+    for stray in ("notes.txt", ".DS_Store", "Thumbs.db"):
+        (tmp_path / stray).touch()
+    dataset = load(tmp_path)
+    assert dataset.labels.tolist() == ["Alarm Clock", "Alarm Clock", "mug"]
+    assert (dataset.ids, heights(dataset)) == ([above + name for name in NAMES], [4, 5, 6])
+    assert dataset.notes == (f"{tmp_path}: left out files that are not images: 'notes.txt'",)
+    assert dataset.describe() == "3 images of mixed sizes, typically 9×5, colour"
+    assert (dataset.x.short_side, dataset.x.deep_range) == (5, None)
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        (["a.png", "b.png"], "needs labels"),
+        (["1/a.png", "2/b.png", "c.png"], "'c.png' is not in a class folder"),
+        (["train/1/a.png", "test/1/b.png"], "splits, not classes"),
+        (["1/a.png", "1/b.png"], "classes, not 1"),
+    ],
+)
+def test_folders_that_serve_as_a_target_but_not_as_a_source(tmp_path, names, message):
+    target = load(draw(tmp_path, names), "optional")
+    assert (len(target), target.labels) == (len(names), None)
+    with pytest.raises(InputError, match=message):
+        load(tmp_path).classes()
+
+
+def test_content_order_owes_nothing_to_names(tmp_path):
+    nested = load(draw(tmp_path / "n", [f"{i % 2}/{i}.png" for i in range(8)]), "optional")
+    flat = load(draw(tmp_path / "f", [f"{9 - i}.png" for i in range(8)]), "optional")
+    assert nested.sha256 != flat.sha256
+    nested, flat = nested.in_content_order(), flat.in_content_order()
+    assert (heights(nested), nested.sha256) == (heights(flat), flat.sha256)
+    assert nested.labels.tolist() == [height % 2 for height in heights(nested)]
+
+
+def test_the_survey_finds_colour_and_depth(tmp_path):
+    for mode, channels in {"1": 1, "L": 1, "LA": 1, "P": 3, "RGBA": 3, "CMYK": 3}.items():
+        assert load(draw(tmp_path, ["a.tif"], mode) / "a.tif", "ignored").x.channels == channels
+    for name, values in {"a.tif": [[300, 400]], "b.png": [[350, 4000]]}.items():
+        Image.fromarray(np.array(values, np.uint16)).save(tmp_path / name)
+    assert load(tmp_path, "ignored").x.deep_range == (300, 4000)
+    assert load(draw(tmp_path, ["c.png"]), "ignored").x.deep_range is None
+
+
+def test_a_damaged_image_is_named(tmp_path):
+    path = tmp_path / "a.jpg"
+    Image.effect_noise((64, 64), 50).save(path)
+    for size in (1500, 10, 0):
+        path.write_bytes(path.read_bytes()[:size])
+        with pytest.raises(InputError, match=r"a\.jpg: cannot be read as an image"):
+            heights(load(tmp_path, "optional").in_content_order())
+    path.write_bytes(b"P5 20000 20000 255 ")
+    with pytest.raises(InputError, match=r"a\.jpg: .*limit"):
+        load(tmp_path, "optional").describe()
+
+
+@pytest.mark.parametrize("file", ["list.txt", "image_list/Art.TXT"])
+@pytest.mark.parametrize(
+    ("line", "labels"),
+    [("{} {}\n", [0, 1, 2]), ('"{}"\tbig {}\r\n\r\n', ["big 0", "big 1", "big 2"]), ("{}\n", None)],
+)
+def test_image_lists(tmp_path, file, line, labels):
+    (draw(tmp_path, NAMES) / "image_list").mkdir()
+    text = "".join(line.format(name, place) for place, name in enumerate(NAMES[::-1]))
+    (tmp_path / file).write_bytes(text.replace("more/", "more\\").encode("utf-8-sig"))
+    dataset = load(tmp_path / file, "optional")
+    assert (dataset.ids, heights(dataset), dataset.notes) == (NAMES[::-1], [6, 5, 4], ())
+    assert (dataset.labels if labels is None else dataset.labels.tolist()) == labels
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [("b.png 1", "does not exist"), ("a.png", "has no label"), ("1 2:3", "does not name an image")],
+)
+def test_a_faulty_line_of_a_list_is_named(tmp_path, line, message):
+    (draw(tmp_path, ["a.png"]) / "list.txt").write_text(f"a.png 0\n\n{line}\n")
+    with pytest.raises(InputError, match=rf"list\.txt: line 3.* {message}"):
+        load(tmp_path / "list.txt")
