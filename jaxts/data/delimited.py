@@ -59,7 +59,7 @@ def read_delimited(path: Path, wanted: Wanted) -> Dataset:
                     or _margin(cells) < margin
                 ):
                     raise InputError(
-                        f"{name}: line {line} has {len(cells)} cells, "
+                        f"{name}: line {line} has {len(cells)} cell{'s' * (len(cells) > 1)}, "
                         f"but line {first[titles][1]} has {len(names)} columns"
                     )
                 lines[place], widest = line, max(widest, len(cells))

@@ -31,7 +31,7 @@ def read_frame(name: str, frame: Any, wanted: Wanted) -> Dataset:
     if frame.index.name in {wanted.label_column, wanted.id_column or "id"} - {None, *frame.columns}:
         frame = frame.reset_index()
     header = None if isinstance(frame.columns, pd.RangeIndex) else list(map(title, frame.columns))
-    if header is None and wanted.label_column in map(str, frame.columns):
+    if header is None and wanted.label_column in set(map(str, frame.columns)):
         header = list(map(str, frame.columns))
     roles = roles_of(name, header, frame.shape[1], wanted)
     return from_columns(name, frame, header, roles, wanted, "row {}".format)
@@ -99,7 +99,7 @@ def _fault(cell: object, value: float, has_numbers: bool) -> str:
     if text in ("", "nan", "None", "<NA>"):
         return "is blank or NaN; fill it in or remove the row"
     if not np.isnan(value):
-        return f"holds {text}, which is too large for float32"
+        return f"holds {text}, which is infinite or too large for float32"
     advice = (
         "" if has_numbers else "; remove the column, or give it as --label-column or --id-column"
     )

@@ -72,8 +72,7 @@ def _channels_last(name: str, array: Rows) -> Rows:
             f"{name}: x must hold feature rows [N, D], or images [N, H, W], [N, H, W, C] or "
             f"[N, C, H, W] with C of 1, 3 or 4, not {list(shape)}"
         )
-    height, width = shape[2:] if axes == (0, 2, 3, 1) else shape[1:3]
-    check_pixels(name, height, width)
+    check_pixels(name, *(shape[axis] for axis in (axes[1:3] if axes else (1, 2))))
     if axes == (0, 1, 2, 3):
         return array
     return _each(lambda rows: rows.transpose(axes) if axes else rows[..., None], array)
@@ -95,7 +94,7 @@ def _check_values(name: str, array: Rows) -> None:
     for chunk in chunks(array):
         if not (usable := np.abs(chunk) <= np.float32(LARGEST)).all():
             place = np.unravel_index(usable.argmin(), chunk.shape)
-            raise _unusable(name, start + int(place[0]), chunk[place])
+            raise _unusable(name, start + int(place[0]), float(chunk[place]))
         start += len(chunk)
 
 

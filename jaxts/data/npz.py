@@ -1,6 +1,7 @@
 """NumPy's `.npz` and `.npy` files. Nothing is ever unpickled."""
 
 import math
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -21,7 +22,7 @@ def read_npz(path: Path, use: LabelUse = "required", chosen: Sequence[str] = ())
     kind = "an .npz of plain arrays"
 
     def load(name: str) -> np.ndarray:
-        with blamed_on(path, kind), archive.zip.open(f"{name}.npy") as member:
+        with blamed_on(path, kind), zipfile.ZipFile(file).open(f"{name}.npy") as member:
             old = np.lib.format.read_magic(member) == (1, 0)
             read = (
                 np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0

@@ -2,6 +2,7 @@
 
 import importlib.util
 import io
+import logging
 import os
 import subprocess
 import sys
@@ -81,14 +82,21 @@ def read_tfds(spec: str, use: LabelUse) -> Dataset:
 def _builder(spec: str, name: str) -> Any:
     import tensorflow_datasets as tfds
 
+    def find() -> Any:  # TFDS reads the variable only at import, but the child would see a change
+        return tfds.builder(name, try_gcs=False, data_dir=os.environ.get("TFDS_DATA_DIR"))
+
+    log = logging.getLogger("absl")
+    level = log.level
+    log.setLevel(logging.ERROR)  # it warns of every data set that is not prepared yet
     try:
-        builder = tfds.builder(name, try_gcs=False)
+        if (builder := find()).is_prepared():
+            return builder
     except tfds.core.DatasetNotFoundError:
         raise InputError(f"{spec}: TFDS has no data set named {name!r}") from None
-    if builder.is_prepared():
-        return builder
+    finally:
+        log.setLevel(level)
     _prepare(spec, name)
-    return tfds.builder(name, try_gcs=False)
+    return find()
 
 
 def _prepare(spec: str, name: str) -> None:
@@ -111,7 +119,7 @@ def _keys(spec: str, info: Any) -> tuple[str, str | None]:
 
     keys = info.supervised_keys or ()
     x_key, y_key = keys[:2] if keys and isinstance(keys[0], str) else ("image", "label")
-    features = dict(info.features.items())
+    features: Any = dict(info.features.items())
     x, y = features.get(x_key), features.get(y_key)
     image = isinstance(x, tfds.features.Image) and x.np_dtype != np.float32
     if not (image or (type(x) is tfds.features.Tensor and None not in x.shape)):

@@ -1,4 +1,5 @@
 import importlib.util
+import os
 import shutil
 import socket
 import sys
@@ -55,7 +56,8 @@ def prepare(images, shape=(8, 8, 3), names=None):
                     yield row, {"photo": Image.fromarray(image), "kind": kind or row % 2}
 
     config = tfds.download.DownloadConfig(try_download_gcs=False)
-    Tiny(file_format="array_record").download_and_prepare(download_config=config)
+    builder = Tiny(file_format="array_record", data_dir=os.environ["TFDS_DATA_DIR"])
+    builder.download_and_prepare(download_config=config)
 
 
 def pairs(images, labels):
@@ -95,3 +97,14 @@ def test_sets_that_cannot_be_had():
         load("tfds:mnist")
     with pytest.raises(InputError, match=r"TFDS has no data set named 'usps'\Z"):
         load("tfds:usps")
+
+
+def test_tensorflow_runs_in_a_child_that_sees_no_gpu(tmp_path, monkeypatch):
+    stand_in = "import os; raise OSError('GPUs:\\n' + os.environ['CUDA_VISIBLE_DEVICES'])"
+    (tmp_path / "tensorflow.py").write_text(stand_in)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    find = importlib.util.find_spec
+    extra = ("tensorflow", "importlib_resources")
+    monkeypatch.setattr(importlib.util, "find_spec", lambda n, *a: n in extra or find(n, *a))
+    with pytest.raises(InputError, match=r"tfds:mnist: could not be prepared .OSError: GPUs: -1"):
+        load("tfds:mnist")
