@@ -1,5 +1,7 @@
 """Finding and reading timm's ImageNet weights for the ResNets."""
 
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -29,12 +31,28 @@ def locate(name: Backbone, folder: Path | None) -> Path:
     if isinstance(cached, str):
         return Path(cached)
     try:
-        return Path(huggingface_hub.hf_hub_download(repository, _FILE, token=False))
+        with _discreet_hub():
+            return Path(huggingface_hub.hf_hub_download(repository, _FILE, token=False))
     except Exception as error:  # its errors have no common base, and differ between versions
         raise InputError(
             f"cannot download {repository} from the Hugging Face hub ({type(error).__name__}); "
             f"put its {_FILE} in a folder and pass --backbone-weights FOLDER"
         ) from error
+
+
+@contextlib.contextmanager
+def _discreet_hub() -> Iterator[None]:
+    """No telemetry and no warning at each retry. The client has no argument for either."""
+    from huggingface_hub import constants, logging
+
+    before = constants.HF_HUB_DISABLE_TELEMETRY, logging.get_verbosity()
+    constants.HF_HUB_DISABLE_TELEMETRY = True
+    logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        constants.HF_HUB_DISABLE_TELEMETRY = before[0]
+        logging.set_verbosity(before[1])
 
 
 def read_weights(name: Backbone, path: Path) -> tuple[dict[str, Any], dict[str, Any]]:

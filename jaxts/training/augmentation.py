@@ -1,0 +1,93 @@
+"""Random changes to training images, made on the device."""
+
+import dataclasses
+import math
+
+import jax
+import jax.numpy as jnp
+
+from jaxts import randomness
+from jaxts.settings import setting
+
+_TURN, _SHEAR, _ZOOM, _SHIFT = math.radians(20), 0.2, 1.2, 0.1  # the limits at `affine` = 1
+_LEAST_CONTRAST = 0.4
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Augmentation:
+    """How strong each change is. At 0 it leaves images exactly as they were."""
+
+    crop: float = setting(
+        0.0, "enlarge a random crop that drops up to this share of each side", at_least=0, below=1
+    )
+    flip: float = setting(0.0, "probability of mirroring left and right", at_least=0, at_most=1)
+    affine: float = setting(
+        0.0,
+        "random warp; 1 turns by up to 20°, shears by 0.2, zooms by 1.2 and shifts by a tenth",
+        at_least=0,
+        at_most=1,
+    )
+    color: float = setting(
+        0.0,
+        "random gain and offset for each channel; 0.2 suits photos, "
+        "and 1 turns black and white into random colours",
+        at_least=0,
+        at_most=1,
+    )
+    invert: float = setting(0.0, "probability of taking the negative", at_least=0, at_most=1)
+
+    def is_off(self) -> bool:
+        """For the host only: traced strengths have no truth value."""
+        return not any(jax.tree.leaves(self))
+
+    def apply(self, images: jax.Array, key: jax.Array) -> jax.Array:
+        """Changes each of [N, H, W, C] float32 images in [0, 1] on its own, within that range."""
+        count, height, width, channels = images.shape
+        draws = randomness.uniform(key, (10 + 3 * channels, count, 1, 1))
+        images = _resample(images, *self._origins(draws[:9], height, width))
+        images = self._recolor(images, jnp.moveaxis(draws[10:], 0, -1))
+        images = jnp.where(draws[9, ..., None] < self.invert, 1 - images, images)
+        # Without the barrier, XLA may do all this again for each reader of the images.
+        return jax.lax.optimization_barrier(jnp.clip(images, 0, 1))
+
+    def _origins(self, draws: jax.Array, height: int, width: int) -> tuple[jax.Array, jax.Array]:
+        """The row and the column that each new pixel is read from, as [N, H, W] arrays."""
+        mirrored, dropped = draws[0] < self.flip, self.crop * draws[1]
+        crop_down, crop_across = dropped * (draws[2:4] - 0.5)
+        turn, shear, zoom, down, across = self.affine * (2 * draws[4:] - 1)
+
+        middle_row, middle_column = (height - 1) / 2, (width - 1) / 2
+        y = jnp.arange(height, dtype=jnp.float32)[:, None] - middle_row
+        x = jnp.arange(width, dtype=jnp.float32) - middle_column
+        x = jnp.where(mirrored, -x, x) + _SHEAR * shear * y
+        scale = (1 - dropped) * jnp.exp(math.log(_ZOOM) * zoom)
+        cos, sin = scale * jnp.cos(_TURN * turn), scale * jnp.sin(_TURN * turn)
+        return (
+            cos * y + sin * x + middle_row + height * (crop_down + _SHIFT * down),
+            cos * x - sin * y + middle_column + width * (crop_across + _SHIFT * across),
+        )
+
+    def _recolor(self, images: jax.Array, draws: jax.Array) -> jax.Array:
+        white, black, place = jnp.split(draws, 3, axis=-1)
+        gain = 1 + self.color * (white - black - 1)
+        # The strongest channel keeps some contrast, so that the picture never vanishes.
+        size = jnp.abs(gain)
+        strongest = size == size.max(axis=-1, keepdims=True)
+        size = jnp.where(strongest, jnp.maximum(size, _LEAST_CONTRAST), size)
+        # The offset is uniform over those that keep both black and white in range.
+        return size * jnp.where(gain < 0, 1 - images, images) + place * (1 - size)
+
+
+def _resample(images: jax.Array, rows: jax.Array, columns: jax.Array) -> jax.Array:
+    """Bilinear interpolation. Beyond an edge, the edge's pixels continue."""
+    height, width = images.shape[1:3]
+    rows, columns = jnp.clip(rows, 0, height - 1), jnp.clip(columns, 0, width - 1)
+    top, left = rows.astype(jnp.int32), columns.astype(jnp.int32)
+    down, across = (rows - top)[..., None], (columns - left)[..., None]
+    read = jax.vmap(lambda image, i, j: image.at[i, j].get(mode="clip"))
+
+    def along(row: jax.Array) -> jax.Array:
+        return (1 - across) * read(images, row, left) + across * read(images, row, left + 1)
+
+    return (1 - down) * along(top) + down * along(top + 1)
