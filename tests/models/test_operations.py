@@ -1,5 +1,8 @@
 """The hand-written gradients against JAX's own, and the values against NumPy."""
 
+import functools
+import re
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -9,9 +12,10 @@ from flax import nnx
 from jaxts.models import winograd
 from jaxts.models.compilation import jit_network
 from jaxts.models.convolution import convolve
-from jaxts.models.layers import Noise
+from jaxts.models.layers import Chain, ConvBlock, GlobalMean, InstanceNorm, MaxPool, Noise
+from jaxts.models.model import Part
 from jaxts.models.normalization import normalize_batch
-from jaxts.models.pooling import max_pool
+from jaxts.models.pooling import max_pool, overlapping_max_pool
 from tests import oracles
 from tests.samples import assert_trees_close
 
@@ -19,6 +23,15 @@ from tests.samples import assert_trees_close
 def noise(*shapes):
     rng = np.random.default_rng(0)
     return [rng.normal(size=shape).astype("f") for shape in shapes]
+
+
+def plain_convolution(images, kernel, padding, stride):
+    sides, layout = [(padding, padding)] * 2, ("NHWC", "HWIO", "NHWC")
+    return jax.lax.conv_general_dilated(images, kernel, (stride,) * 2, sides, None, None, layout)
+
+
+def padded_pool(images):
+    return nnx.max_pool(images, (3, 3), (2, 2), [(1, 1)] * 2)
 
 
 def derivatives(function, *arguments):
@@ -57,12 +70,45 @@ def test_convolution(images, kernel, padding, uses_winograd):
     expected = oracles.convolve(images.astype(np.float64), kernel, padding)
     assert_trees_close(convolve(images, kernel, padding), expected, 2e-5)
 
-    def reference(images, kernel):
-        layout = ("NHWC", "HWIO", "NHWC")
-        sides = [(padding, padding)] * 2
-        return jax.lax.conv_general_dilated(images, kernel, (1, 1), sides, None, None, layout)
-
+    reference = functools.partial(plain_convolution, padding=padding, stride=1)
     assert_same_derivatives(lambda x, w: convolve(x, w, padding), reference, images, kernel)
+
+
+@pytest.mark.parametrize(
+    ("images", "size", "padding"),
+    [
+        ((2, 12, 9, 3), 7, 3),
+        ((2, 7, 8, 4), 3, 1),
+        ((2, 7, 8, 4), 3, 0),
+        ((2, 5, 6, 4), 1, 0),
+        ((2, 1, 1, 4), 3, 1),
+    ],
+)
+def test_strided_convolution(images, size, padding):
+    reference = functools.partial(plain_convolution, padding=padding, stride=2)
+    operands = noise(images, (size, size, images[3], 5))
+    assert_same_derivatives(lambda x, w: convolve(x, w, padding, 2), reference, *operands)
+
+
+def test_strided_operations_work_under_vmap():
+    def both(images, kernel):
+        return overlapping_max_pool(convolve(images, kernel, 1, 2))
+
+    def reference(images, kernel):
+        return padded_pool(plain_convolution(images, kernel, 1, 2))
+
+    operands = noise((2, 3, 9, 8, 4), (2, 3, 3, 4, 5))
+    assert_same_derivatives(jax.vmap(both), jax.vmap(reference), *operands)
+
+
+def test_gradients_hold_only_convolutions_that_are_fast_in_a_loop():
+    def loss(images, kernel):
+        return jnp.square(convolve(images, kernel, 1, 2)).sum()
+
+    operands = noise((2, 8, 8, 4), (3, 3, 4, 5))
+    text = jit_network(jax.grad(loss, (0, 1))).lower(*operands).as_text("hlo")
+    assert set(re.findall(r"dim_labels=([\w>-]+)", text)) == {"b01f_01io->b01f"}
+    assert "hs_dilate" not in text
 
 
 @pytest.mark.parametrize(("shape", "slope"), [((5, 4, 3, 6), 0.1), ((7, 6), 1.0)])
@@ -90,6 +136,29 @@ def test_max_pool(shape):
 def test_equal_values_share_one_gradient():
     gradient = jax.grad(lambda x: max_pool(x).sum())(jnp.ones((1, 2, 2, 1)))
     assert gradient.ravel().tolist() == [1, 0, 0, 0]
+
+
+@pytest.mark.parametrize("shape", [(2, 8, 7, 3), (2, 1, 2, 3)])
+def test_overlapping_max_pool(shape):
+    ties = noise(shape)[0].round() - 2
+    assert_same_derivatives(overlapping_max_pool, padded_pool, ties)
+
+
+def test_exported_layers_take_any_batch_size():
+    def build(rngs):
+        block = functools.partial(ConvBlock, rngs=rngs, size=3, padding=1, bfloat16=False)
+        # With a known batch size, these take each of the three ways to convolve.
+        blocks = [block(3, 64), block(64, 64), MaxPool(), Noise(0.5), block(64, 2)]
+        return Chain(InstanceNorm(3), *blocks, GlobalMean())
+
+    part = Part(build)
+    run = jax.jit(functools.partial(part.infer, *jit_network(part.init)(jax.random.key(0))))
+    batch = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n, 13, 12, 3"), np.float32)
+    exported = jax.export.export(run, platforms=("cpu", "cuda", "tpu"))(batch)
+    program = jax.export.deserialize(exported.serialize())
+    (images,) = noise((3, 13, 12, 3))
+    for count in (1, 3):
+        assert_trees_close(program.call(images[:count]), run(images)[:count], 5e-5)
 
 
 def test_noise_has_its_stated_rates_and_is_off_in_evaluation():
