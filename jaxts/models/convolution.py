@@ -109,7 +109,9 @@ def _halve_backward(
         rows, columns = (n + size - 1 for n in cotangent.shape[1:3])
         kernel = _blocks(kernel.transpose(3, 0, 1, 2), 0, size, size).transpose(1, 2, 3, 0)
         images = _blocks(images, padding, rows, columns)
-        return _convolve_on_cpu(*lax.optimization_barrier((images, kernel)), 0)
+        # A shared barrier would make VAT differentiate the kernel's gradient too, at great cost.
+        fence = lax.optimization_barrier
+        return _convolve_on_cpu(fence(images), fence(kernel), 0)
 
     return jax.vjp(over_blocks, *operands)[1](cotangent)
 

@@ -102,11 +102,13 @@ def test_strided_operations_work_under_vmap():
 
 
 def test_gradients_hold_only_convolutions_that_are_fast_in_a_loop():
-    def loss(images, kernel):
-        return jnp.square(convolve(images, kernel, 1, 2)).sum()
+    def gradients(images, kernel):
+        value, pull_back = jax.vjp(lambda x: convolve(x, kernel, 1, 2), images)
+        change = jax.vjp(pull_back, value)[1]((images,))  # as in VAT
+        return change, jax.vjp(lambda x, w: convolve(x, w, 1, 2), images, kernel)[1](value)
 
     operands = noise((2, 8, 8, 4), (3, 3, 4, 5))
-    text = jit_network(jax.grad(loss, (0, 1))).lower(*operands).as_text("hlo")
+    text = jit_network(gradients).lower(*operands).as_text("hlo")
     assert set(re.findall(r"dim_labels=([\w>-]+)", text)) == {"b01f_01io->b01f"}
     assert "hs_dilate" not in text
 
