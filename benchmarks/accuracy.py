@@ -1,4 +1,4 @@
-"""Oracle accuracy of the default settings on digit tasks, beside source-only and AdaBN.
+"""Oracle accuracy of the default settings beside source-only and AdaBN.
 
 Each run is the real command in a fresh process, and its checkpoint is chosen without labels.
 """
@@ -15,26 +15,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import jax
-import numpy as np
-
 from benchmarks import reporting
-from benchmarks.race import fresh_process
-from jaxts.models.compilation import jit_network
-from jaxts.runs.folder import RunFolder
-from jaxts.runs.inputs import read_inputs
-from jaxts.runs.oracle import Oracle
+from benchmarks.shifts import CREDIT, SHIFTS
 
-TASKS = {
-    "mnist-usps": {"source": "mnist_train", "target": "usps_train", "target_test": "usps_test"},
-    "usps-mnist": {"source": "usps_train", "target": "mnist_train", "target_test": "mnist_test"},
-    "default": {},
-}
-METHODS = {"rca": "RCA", "source_only": "Source-only", "adabn": "AdaBN"}
-CREDIT = (
-    "MNIST: LeCun, Cortes and Burges. USPS: US Postal Service; Hull 1994. "
-    "UCI digits: Alpaydin and Kaynak."
+TASKS = (
+    *("mnist-usps", "usps-mnist", "default"),
+    *("amazon-webcam-photos", "amazon-webcam-googlenet", "books-kitchen"),
 )
+METHODS = {"rca": "RCA", "source_only": "Source-only", "adabn": "AdaBN"}
 
 
 def measure(
@@ -49,16 +37,13 @@ def measure(
     runs = []
     for seed in seeds:
         with tempfile.TemporaryDirectory() as scratch:
-            folder, seeded = Path(scratch), [*flags, f"--seed={seed}"]
-            run = {"seed": seed, **_train("rca", folder, seeded)}
-            if baselines:
-                baseline = folder / "source-only"
-                if files:  # the default run trains its own baseline, within the time measured
-                    _train("source-only", baseline, seeded)
-                run["source_only_oracle_accuracy"] = _summary(baseline)["oracle_accuracy"]
-                with fresh_process() as worker:  # a child's peak memory starts from its parent's
-                    adabn = worker.submit(_adabn_oracle_accuracy, baseline, files)
-                run["adabn_oracle_accuracy"] = adabn.result()
+            folder, seeded = Path(scratch, "rca"), [*flags, f"--seed={seed}"]
+            cache = Path(scratch, "cache")  # empty, so that the time includes extracting features
+            run = {"seed": seed, **run_training("rca", folder, seeded, cache)}
+            for method in ("source-only", "adabn") if baselines else ():
+                # The default run has trained its own source-only, within the time measured.
+                result = run_training(method, folder / method, seeded, cache)
+                run |= {key: value for key, value in result.items() if "oracle" in key}
         print(task, run, file=sys.stderr)
         runs.append(run)
     return {"task": task, "runs": runs}
@@ -93,57 +78,37 @@ def require_data(
     tasks = tasks or (list(TASKS) if data else ["default"])
     for task in tasks:
         for path in _files(task, data).values():
-            if not path.is_file():
+            if not path.exists():
                 parser.error(f"{task} needs {path}; see --data")
     return tasks
 
 
 def _files(task: str, data: Path | None) -> dict[str, Path]:
-    return {role: Path(data or ".", "digits", f"{name}.npz") for role, name in TASKS[task].items()}
+    return SHIFTS[task].files(data or Path()) if task in SHIFTS else {}
 
 
-def _train(method: str, folder: Path, flags: Sequence[str]) -> dict[str, Any]:
+def run_training(method: str, folder: Path, flags: Sequence[str], cache: Path) -> dict[str, Any]:
     command = [sys.executable, "-m", "jaxts", "train", method, f"--out={folder}", *flags]
     start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+    environment = os.environ | {"JAXTS_CACHE": str(cache)}
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{' '.join(command)} failed")
-    summary = _summary(folder)
+    summary = json.loads((folder / "summary.json").read_text())
     return {
-        f"{method}_oracle_accuracy": summary["oracle_accuracy"],
+        f"{method.replace('-', '_')}_oracle_accuracy": summary["oracle_accuracy"],
         "selected_step": summary["selected_step"],
         "seconds": time.perf_counter() - start,
         "peak_mib": usage.ru_maxrss / 2**10,
     }
 
 
-def _summary(folder: Path) -> dict[str, Any]:
-    return json.loads((folder / "summary.json").read_text())
-
-
-def _adabn_oracle_accuracy(source_only: Path, files: dict[str, Path]) -> float:
-    """The chosen source-only weights, with BatchNorm statistics taken from the target."""
-    folder = RunFolder(source_only)
-    manifest = folder.manifest()
-    inputs = read_inputs(files.get("source"), files.get("target"), files.get("target_test"))
-    assert inputs.oracle is not None
-    step = folder.chosen(manifest.config)["step"]
-    state = folder.checkpoints.restore(step, manifest.abstract_state())
-    rows = np.random.default_rng(0).permutation(manifest.target.rows)[:2048]
-    images = manifest.frame(inputs.target.images[rows], "target")
-    *_, measured = jit_network(manifest.model.train_pass)(state.params, images, jax.random.key(0))
-    adapted = state._replace(statistics=state.statistics | {"target": measured})
-    return Oracle(manifest, inputs.oracle).accuracy(adapted)
-
-
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, epilog="Any other flag goes to `jaxts train`.", allow_abbrev=False
     )
-    parser.add_argument(
-        "--data", type=Path, help="folder with digits/{mnist,usps}_{train,test}.npz, each x and y"
-    )
+    parser.add_argument("--data", type=Path, help="laid out as in docs/accuracy.md")
     parser.add_argument("--tasks", nargs="+", choices=TASKS, help="default: all that have data")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--no-baselines", dest="baselines", action="store_false")

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import jaxts
-from tests.samples import TINY, TINY_TABLE, blobs, shifted_bars
+from tests.samples import SPACE, TINY, TINY_TABLE, blobs, shifted_bars
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=20
@@ -12,8 +12,10 @@ hypothesis.settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
+def private_cache_and_quick_reports(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
+        # t-SNE would add seconds to every run. It has a test of its own.
+        patch.setattr("jaxts.runs.report.charts.embed", lambda features: features[:, :2])
         patch.setenv("JAXTS_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
 
@@ -44,3 +46,10 @@ def table_run(tmp_path_factory):
         progress=False,
         **TINY_TABLE,
     )
+
+
+@pytest.fixture(scope="session")
+def finished_search(tmp_path_factory):
+    out = tmp_path_factory.mktemp("search") / "search"
+    source, target = blobs(120, 0), blobs(90, 1, 50)
+    return jaxts.adapt(source, target, space=SPACE, out=out, progress=False, **TINY_TABLE)

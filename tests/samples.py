@@ -93,6 +93,7 @@ def random_params(model, seed=0):
 
 
 TINY_TABLE = {"steps": 60, "eval_every": 20, "batch_size": 16}
+SPACE = [{"method": "mcc", "confusion": [1, 3]}, {"method": "mcc", "learning_rate": 1e30}]
 
 
 def blobs(count, seed, shift=0.0):

@@ -71,4 +71,5 @@ def _show(result: SearchResult) -> None:
         print(textwrap.fill(reason, 80, initial_indent="- ", subsequent_indent="  "))
     folder = shlex.quote(str(result.folder))
     print(f"\nThe folder holds trial {result.selected_trial}, step {result.selected_step}.")
+    print(f"Report:       {result.folder / 'report.html'}")
     print(f"Predict with: jaxts predict {folder} INPUT --out FILE.csv")

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import jax
 
 from jaxts import __version__
-from jaxts.cli import adapt, export, predict, score, train
+from jaxts.cli import adapt, export, predict, report, score, train
 from jaxts.errors import InputError, JaxtsError
 
 
@@ -31,6 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         ("train", "train one method and choose a checkpoint", train.add_command),
         ("predict", "classify with the chosen model", predict.add_command),
         ("export", "write a model that needs no jaxts", export.add_command),
+        ("report", "make a folder's report.html again", report.add_command),
         ("select", "choose again from a search's records", adapt.add_select_command),
         ("score", "rank checkpoints from any framework", score.add_command),
     ):

@@ -61,6 +61,7 @@ def _train(
         shared["out"] = result.folder / SourceOnly.name
         baseline = fit(method=SourceOnly.name, **shared)
         lines["Target accuracy (oracle)"] += f" (source-only: {baseline.oracle_accuracy:.1%})"
+    lines["Report"] = str(result.folder / "report.html")
     lines["Predict with"] = f"jaxts predict {shlex.quote(str(result.folder))} INPUT --out FILE.csv"
     if hosts.is_first():
         for title, value in lines.items():

@@ -8,10 +8,14 @@ from jaxts.data.arrays import Rows, chunks, sample_rows
 
 _SAMPLED_VALUES = 2**23
 _FEWEST_SAMPLED_ROWS = 64
+_NARROW = 32  # features
 
 
 class Scaling(NamedTuple):
-    """`gain · asinh((x − centre) / spread)`. The asinh tames counts, long tails and outliers."""
+    """`gain · asinh((x − centre) / spread)`, with each row then drawn towards length 1.
+
+    The asinh tames counts, long tails and outliers.
+    """
 
     centre: np.ndarray  # [D] float64
     spread: np.ndarray  # [D] float64
@@ -35,10 +39,17 @@ class Scaling(NamedTuple):
             logs += np.log(distances, out=distances, where=distances > 0).sum(axis=0)
         spread = np.exp(logs / np.maximum(counts, 1))
         used = (counts > 0) & (True if like is None else like.gain > 0)
-        length = np.sqrt(cls(centre, spread, used).apply(sample).var(axis=0).sum())
+        length = np.sqrt(cls(centre, spread, used)._by_column(sample).var(axis=0).sum())
         return cls(centre, spread, (used / (length or 1)).astype(np.float32))
 
     def apply(self, rows: Any) -> Any:
         """As float32. Exports trace it."""
+        scaled = self._by_column(rows)
+        # A long review would otherwise cluster with other long ones, whatever it says. The floor
+        # keeps the length of a narrow row, where it carries much of the information.
+        floor = _NARROW / scaled.shape[1]
+        return scaled * ((1 + floor) / ((scaled**2).sum(axis=1, keepdims=True) + floor)) ** 0.5
+
+    def _by_column(self, rows: Any) -> Any:
         xp = rows.__array_namespace__()
         return self.gain * xp.asinh((rows - self.centre) / self.spread).astype("f")

@@ -38,8 +38,8 @@ class Architecture:
     def describe(self) -> str:
         if self.backbone == "none":
             return f"the {self.network} network"
-        backbone = "your encoder" if self.backbone == "own" else self.backbone
-        return f"an mlp on {backbone}, frozen," if self.frozen else f"all of {backbone}"
+        backbone = "own encoder" if self.backbone == "own" else self.backbone
+        return f"an mlp on frozen {backbone}" if self.frozen else f"all of {backbone}"
 
     def trains_backbone(self) -> bool:
         return self.backbone != "none" and not self.frozen

@@ -48,7 +48,7 @@ class Config:
         settings: Mapping[str, Any],
         defaults: Mapping[str, Any] | None = None,
     ) -> Self:
-        """Check and combine the settings. Defaults and presets may hold some that `method` lacks."""
+        """Check and combine the settings. Defaults and presets may hold more than `method` has."""
         if preset is not None and preset not in PRESETS:
             raise InputError(f"there is no preset {preset!r}; choose from {', '.join(PRESETS)}")
         fields = {

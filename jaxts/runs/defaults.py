@@ -16,10 +16,10 @@ _SMALLEST_RESNET_SIDE = 32
 
 FEATURE_ROWS: dict[str, Any] = {
     "network": "mlp",
-    "steps": 600,
+    "steps": 400,
     "eval_every": 50,
     "batch_size": 64,
-    "learning_rate": 1e-3,
+    "learning_rate": 2e-3,
     "dropout": 0.5,
     "vat_radius": 0.3,
 }
@@ -27,6 +27,7 @@ FINE_TUNING: dict[str, Any] = FEATURE_ROWS | {
     "steps": 1200,
     "eval_every": 100,
     "batch_size": 32,
+    "learning_rate": 1e-3,
     "vat_radius": 0.5,
 }
 

@@ -1,5 +1,6 @@
 """The host's side of the loop: resume, then advance, record and save until the run is over."""
 
+import math
 import time
 from collections.abc import Callable
 from typing import Any
@@ -14,13 +15,20 @@ from jaxts.runs.manifest import Manifest
 from jaxts.runs.progress import announce, show_progress
 from jaxts.runs.selection import Evaluation, select
 from jaxts.runs.setup import Setup
+from jaxts.runs.views import View, Viewer
 from jaxts.training.loop import Metrics
 from jaxts.training.step import TrainState
 from jaxts.training.trainer import Trainer
 
+_SECONDS_BETWEEN_VIEWS = 120  # they serve the report of an unfinished run
+
 
 def train(
-    folder: RunFolder, setup: Setup, log: Callable[[Evaluation], None] | None, progress: bool
+    folder: RunFolder,
+    setup: Setup,
+    viewer: Viewer,
+    log: Callable[[Evaluation], None] | None,
+    progress: bool,
 ) -> None:
     manifest, oracle = setup.manifest, setup.oracle
     config, plan = manifest.config, manifest.config.plan
@@ -30,20 +38,36 @@ def train(
     trainer = Trainer(manifest.model, plan, config.recipe(), setup.data)
     announce(
         f"{'Resuming' if step else 'Training'} {config.architecture.describe()} in {folder.path}, "
-        f"on {jax.device_count()} × {jax.default_backend()}{', streaming' if trainer.stream else ''}",
+        f"on {jax.device_count()} × {jax.default_backend()}"
+        + (", streaming" if trainer.stream else ""),
         enabled=progress,
     )
+    state = trainer.initial_state(setup.pretrained)
+    untrained = jax.tree.map(np.array, state.variables)
     if step:
         state = trainer.place(_restore(folder, manifest, step))
-    else:
-        state = trainer.initial_state(setup.pretrained)
+
+    viewed = -math.inf
+
+    def record_views() -> None:
+        nonlocal viewed
+        if not (path := folder.view("start")).exists():
+            viewer.view(manifest.model, untrained, 0, examples=False).save(path)
+        path, chosen = folder.view("chosen"), folder.chosen(config)["step"]
+        if (view := View.load(path)) is None or view.details["step"] != chosen:
+            variables = folder.checkpoints.restore(chosen, manifest.abstract_state()).variables
+            viewer.view(manifest.model, variables, chosen).save(path)
+        viewed = time.monotonic()
 
     with show_progress(config.method.name, step, plan.steps, enabled=progress) as report:
         while True:
             selection = select(evaluations, config)
+            over = step == plan.steps or selection.settled
             if hosts.is_first():
                 folder.checkpoints.keep_only({step, *selection.contenders})
-            if step == plan.steps or selection.settled:
+                if step and (over or time.monotonic() - viewed > _SECONDS_BETWEEN_VIEWS):
+                    record_views()
+            if over:
                 return
             count = min(plan.eval_every, plan.steps - step)
             state, metrics = trainer.advance(state, count)

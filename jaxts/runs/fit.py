@@ -9,6 +9,7 @@ from typing import Any
 from flax import nnx
 
 from jaxts.data.reading import Data
+from jaxts.errors import DivergedError
 from jaxts.runs import driver, hosts
 from jaxts.runs.config import Config
 from jaxts.runs.defaults import configure
@@ -17,8 +18,10 @@ from jaxts.runs.inputs import read_inputs
 from jaxts.runs.manifest import Manifest
 from jaxts.runs.oracle import Oracle
 from jaxts.runs.progress import announce
+from jaxts.runs.report.page import write_report
 from jaxts.runs.setup import prepare, with_backbone
 from jaxts.runs.tensorboard_log import require_tensorboard, tensorboard_log
+from jaxts.runs.views import Viewer
 from jaxts.training.devices import require_divisible
 
 
@@ -100,7 +103,12 @@ def fit(
         if tensorboard and hosts.is_first():
             log = held.enter_context(tensorboard_log(folder.tensorboard, folder.evaluations()))
         if hosts.from_first(folder.summary) is None:
-            driver.train(folder, setup, log, progress)
+            try:
+                driver.train(folder, setup, Viewer(setup, inputs.target), log, progress)
+            except DivergedError:
+                if hosts.is_first():
+                    write_report(folder.path)
+                raise
         summary = hosts.from_first(lambda: _summarize(folder, manifest, setup.oracle))
     return Result(
         folder.path,
@@ -112,9 +120,11 @@ def fit(
 
 
 def _summarize(folder: RunFolder, manifest: Manifest, oracle: Oracle | None) -> dict[str, Any]:
-    """The summary of a finished run, written anew only if it is missing or the labels are new."""
+    """The summary and report of a finished run, written if missing or if the labels are new."""
     summary = folder.summary()
     if summary is not None and (oracle is None or summary.get("oracle_sha256") == oracle.sha256):
+        if not folder.report.exists():
+            write_report(folder.path)
         return summary
     best, last = folder.chosen(manifest.config), folder.evaluations()[-1]
     summary = {
@@ -127,5 +137,7 @@ def _summarize(folder: RunFolder, manifest: Manifest, oracle: Oracle | None) -> 
         state = folder.checkpoints.restore(best["step"], manifest.abstract_state())
         accuracy = oracle.accuracy(manifest.model, state.variables, whole=True)
         summary |= {"oracle_accuracy": accuracy, "oracle_sha256": oracle.sha256}
+    folder.report.unlink(missing_ok=True)  # or a kill would leave an outdated one for good
     folder.write_summary(summary)
+    write_report(folder.path)
     return summary

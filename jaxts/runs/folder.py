@@ -12,6 +12,7 @@ from jaxts.errors import InputError
 from jaxts.runs.atomic import partial_path, write_atomically
 from jaxts.runs.checkpoints import Checkpoints
 from jaxts.runs.config import Config
+from jaxts.runs.environment import environment
 from jaxts.runs.manifest import Manifest
 from jaxts.runs.preprocessing import Preprocessing, scales
 from jaxts.runs.selection import Evaluation, select
@@ -42,6 +43,8 @@ class Folder:
         self.path = path
         self._description = path / self.description_name
         self._preprocessing = path / "preprocessing.safetensors"
+        self.report = path / "report.html"
+        self._environment = path / "environment.json"
         self._summary = path / "summary.json"
         self._lock = path / ".lock"
 
@@ -57,6 +60,8 @@ class Folder:
             self.require_free_for(description)  # another run may have come and gone meanwhile
             if not self.exists():
                 write_json(self._description, description.to_json())
+            if not self._summary.exists():
+                write_json(self._environment, environment())
             yield
 
     def locked(self) -> contextlib.AbstractContextManager[Any]:
@@ -97,12 +102,12 @@ class Folder:
         with reading(self._description):
             return from_json(json.loads(self._description.read_bytes()))
 
+    def environment(self) -> dict[str, Any]:
+        return _read_json(self._environment) or {}
+
     def summary(self) -> dict[str, Any] | None:
         """None until the work has finished."""
-        if not self._summary.exists():
-            return None
-        with reading(self._summary):
-            return dict(json.loads(self._summary.read_bytes()))
+        return _read_json(self._summary)
 
     def write_summary(self, summary: Mapping[str, Any]) -> None:
         write_json(self._summary, summary)
@@ -132,6 +137,9 @@ class RunFolder(Folder):
 
     _held = manifest
 
+    def view(self, name: str) -> Path:
+        return self.path / "views" / f"{name}.safetensors"
+
     def evaluations(self) -> list[Evaluation]:
         """The evaluations up to the latest checkpoint.
 
@@ -156,6 +164,13 @@ class RunFolder(Folder):
 
     def write_evaluations(self, evaluations: list[Evaluation]) -> None:
         write_atomically(self._metrics, "".join(json.dumps(line) + "\n" for line in evaluations))
+
+
+def _read_json(path: Path) -> dict[str, Any] | None:
+    if not path.exists():
+        return None
+    with reading(path):
+        return dict(json.loads(path.read_bytes()))
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:

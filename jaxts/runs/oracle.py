@@ -7,7 +7,7 @@ from jaxts.data.dataset import Dataset, Label
 from jaxts.models.model import Model
 from jaxts.models.parts import Variables
 from jaxts.runs.manifest import digest
-from jaxts.training.evaluation import infer_on_host
+from jaxts.training.evaluation import logits_on_host
 
 
 class Oracle:
@@ -23,5 +23,5 @@ class Oracle:
     def accuracy(self, model: Model, variables: Variables, *, whole: bool = False) -> float:
         """On a fixed sample of the rows, or on all."""
         rows = slice(None) if whole else self._sample
-        output = infer_on_host(model, *variables, subset(self._inputs, rows))
-        return float(np.mean(output.logits.argmax(axis=-1) == self._labels[rows]))
+        logits = logits_on_host(model, variables, subset(self._inputs, rows))
+        return float(np.mean(logits.argmax(axis=-1) == self._labels[rows]))

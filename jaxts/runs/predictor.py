@@ -20,7 +20,7 @@ from jaxts.runs.folder import RunFolder
 from jaxts.runs.manifest import Manifest
 from jaxts.runs.preprocessing import Preprocessing
 from jaxts.runs.search.folder import SearchFolder
-from jaxts.training.evaluation import infer_on_host
+from jaxts.training.evaluation import logits_on_host
 
 
 class Predictions(NamedTuple):
@@ -76,7 +76,7 @@ class Predictor:
         self._check(domain, head)
         dataset = self.read(data)
         inputs = self._preprocessing.lazily(dataset, domain)
-        logits = infer_on_host(self._manifest.model, *self._variables, inputs, domain, head).logits
+        logits = logits_on_host(self._manifest.model, self._variables, inputs, domain, head)
         confidence = 1 / np.exp(logits - logits.max(axis=1, keepdims=True)).sum(axis=1)
         labels = np.array(self.classes)[logits.argmax(axis=1)]
         ids = range(len(dataset)) if dataset.ids is None else dataset.ids

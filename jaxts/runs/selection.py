@@ -22,9 +22,7 @@ class Selection(NamedTuple):
 
 def select(evaluations: Sequence[Evaluation], config: Config) -> Selection:
     """The highest score after the ramps; with early stopping, in the first window that settles."""
-    eligible = [
-        e for e in evaluations if after_ramps(e["step"], config) and math.isfinite(_score(e))
-    ]
+    eligible = _eligible(evaluations, config)
     if not eligible:
         return Selection(None, False, set())
 
@@ -32,14 +30,30 @@ def select(evaluations: Sequence[Evaluation], config: Config) -> Selection:
     if not config.plan.early_stop:
         return Selection(best, False, {best["step"]})
 
+    if window := _settled_window(eligible):
+        chosen = max(window, key=_score)
+        return Selection(chosen, True, {chosen["step"]})
+    return Selection(best, False, {e["step"] for e in (best, *eligible[1 - WINDOW :])})
+
+
+def saturation_step(evaluations: Sequence[Evaluation], config: Config) -> int | None:
+    """Where early stopping ends the run, or would have."""
+    window = _settled_window(_eligible(evaluations, config))
+    return window[-1]["step"] if window else None
+
+
+def _eligible(evaluations: Sequence[Evaluation], config: Config) -> list[Evaluation]:
+    return [e for e in evaluations if after_ramps(e["step"], config) and math.isfinite(_score(e))]
+
+
+def _settled_window(eligible: Sequence[Evaluation]) -> Sequence[Evaluation]:
     for end in range(WINDOW, len(eligible) + 1):
         window = eligible[end - WINDOW : end]
         scores = [_score(evaluation) for evaluation in window]
         # By its size, since a negative mean would make any spread pass.
         if statistics.pstdev(scores) < SATURATION * abs(statistics.fmean(scores)):
-            chosen = max(window, key=_score)
-            return Selection(chosen, True, {chosen["step"]})
-    return Selection(best, False, {e["step"] for e in (best, *eligible[1 - WINDOW :])})
+            return window
+    return []
 
 
 def after_ramps(step: int, config: Config) -> bool:

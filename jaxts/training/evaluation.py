@@ -1,5 +1,6 @@
 """Evaluation-mode passes over a whole set."""
 
+import dataclasses
 import math
 from collections.abc import Callable
 from typing import TypeVar
@@ -28,31 +29,43 @@ def infer_all(
     params: Params,
     statistics: Statistics,
     inputs: jax.Array | np.ndarray,
-    domain: Domain = "target",
     head: HeadName = "class",
 ) -> HeadOutput:
-    """Features and logits of all rows, in traced code."""
-    return _in_batches(lambda batch: model.infer(params, statistics, batch, domain, head), inputs)
+    """Features and logits of all target rows, in traced code."""
+    return _in_batches(lambda batch: model.infer(params, statistics, batch, head=head), inputs)
 
 
-def infer_on_host(
+def logits_on_host(
     model: Model,
-    params: Params,
-    statistics: Statistics,
+    variables: Variables,
     inputs: Rows,
     domain: Domain = "target",
     head: HeadName = "class",
-    *,
-    features: bool = False,
+) -> np.ndarray:
+    """For any number of rows, which need not fit in memory."""
+    infer = _jitted(model, variables, domain, head)
+    return _in_chunks(lambda chunk: infer(chunk).logits, inputs)
+
+
+def features_on_host(
+    model: Model, variables: Variables, inputs: Rows, domain: Domain
 ) -> HeadOutput:
-    """`infer_all` for rows that need not fit in memory. Features are kept only on request."""
-    infer = jit_network(infer_all, static_argnames=("model", "domain", "head"))
+    """As `logits_on_host`, with the features too."""
+    return _in_chunks(_jitted(model, variables, domain, "class"), inputs)
 
-    def of_chunk(chunk: np.ndarray) -> HeadOutput:
-        output = infer(model, params, statistics, chunk, domain, head)
-        return output if features else output._replace(features=None)
 
-    return _in_chunks(of_chunk, inputs)
+def _jitted(
+    model: Model, variables: Variables, domain: Domain, head: HeadName
+) -> Callable[[np.ndarray], HeadOutput]:
+    """Given only what it uses, one program serves all methods and both domains."""
+    params, statistics = dict(variables.params), {"target": variables.statistics[domain]}
+    if head == "joint":
+        statistics["adversary"] = variables.statistics["adversary"]
+    else:
+        model = dataclasses.replace(model, adversary_kind=None)
+        params.pop("adversary", None)
+    infer = jit_network(infer_all, static_argnames=("model", "head"))
+    return lambda chunk: infer(model, params, statistics, chunk, head)
 
 
 def extract_on_host(model: Model, backbone: Variables, inputs: Rows) -> np.ndarray:

@@ -12,7 +12,7 @@ from jaxts.models.compilation import jit_network
 from jaxts.models.model import Model
 from jaxts.models.parts import Variables
 from jaxts.training.devices import all_devices, copy_to
-from jaxts.training.evaluation import infer_on_host
+from jaxts.training.evaluation import features_on_host
 from jaxts.training.loop import (
     Metrics,
     Plan,
@@ -81,8 +81,6 @@ class Trainer:
 
         state, losses = self.train(state, count)
         local = jax.tree.map(lambda leaf: leaf.addressable_data(0), state)
-        output = infer_on_host(
-            self._model, local.params, local.statistics, self._data.scored, features=True
-        )
+        output = features_on_host(self._model, local.variables, self._data.scored, "target")
         score = jax.jit(score_output, static_argnums=0)(self._plan, local, output)
         return state, jax.device_get(Metrics(losses, score, jax.jit(is_finite)(local)))

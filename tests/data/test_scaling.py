@@ -16,6 +16,7 @@ def test_it_follows_the_formula():
     spreads = [scipy.stats.gmean(np.abs(column[column != 0])) for column in centred.T]
     expected = np.arcsinh(centred / spreads)
     expected /= np.linalg.norm(expected - expected.mean(axis=0)) / np.sqrt(101)
+    expected /= np.sqrt((np.linalg.norm(expected, axis=1, keepdims=True) ** 2 * 3 + 32) / 35)
     np.testing.assert_allclose(Scaling.of(ROWS).apply(ROWS), expected, atol=1e-6)
 
 

@@ -1,8 +1,10 @@
 """A search from start to finish, in a folder that survives a kill."""
 
+import contextlib
 import dataclasses
 import math
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,21 +12,23 @@ import jax
 from flax import nnx
 
 from jaxts.data.reading import Data
-from jaxts.errors import InputError
+from jaxts.errors import DivergedError, InputError
 from jaxts.methods import RCA
 from jaxts.runs.config import Config
 from jaxts.runs.defaults import check_for_data, configure
 from jaxts.runs.inputs import read_inputs
 from jaxts.runs.manifest import Manifest
 from jaxts.runs.progress import announce
+from jaxts.runs.report.page import write_report
 from jaxts.runs.search.examiner import Examiner, hold_out
 from jaxts.runs.search.folder import SearchFolder
 from jaxts.runs.search.ranking import BASELINE, DEFAULT_RULE, best, require_rule
 from jaxts.runs.search.records import Checkpoint, Search, TrialRecord
 from jaxts.runs.search.space import Space, choose_trials, trial_title
 from jaxts.runs.search.trials import Pool
-from jaxts.runs.search.verdict import Decision, decide
+from jaxts.runs.search.verdict import Decision, choices, decide
 from jaxts.runs.setup import prepare, with_backbone
+from jaxts.runs.views import Viewer
 from jaxts.validators import VALIDATORS
 
 SCORE_ROWS = 2_000  # a search scores many more checkpoints than a run does
@@ -105,6 +109,16 @@ def adapt(
         for manifest in (base, search.manifest(BASELINE))
     }
 
+    viewers = {sees: Viewer(examiner.setup, inputs.target) for sees, examiner in examiners.items()}
+
+    def record_views(checkpoints: Iterable[Checkpoint | None]) -> None:
+        for checkpoint in checkpoints:
+            if checkpoint and not (path := folder.view(checkpoint.key)).exists():
+                manifest = search.manifest(checkpoint.trial)
+                viewer = viewers[manifest.config.method.sees_target]
+                variables = folder.weights(checkpoint.key, manifest)
+                viewer.view(manifest.model, variables, checkpoint.step).save(path)
+
     def report(trial: int, record: TrialRecord) -> None:
         leader = best(record.checkpoints, DEFAULT_RULE)
         score = f", best score {leader.values[DEFAULT_RULE]:.4f}" if leader else ""
@@ -113,6 +127,9 @@ def adapt(
             f"after {record.seconds:.0f} s{score}",
             enabled=progress,
         )
+        with contextlib.suppress(DivergedError):  # a later trial may yet succeed
+            so_far = decide(search, folder.records(), DEFAULT_RULE)
+            record_views([so_far.baseline, so_far.chosen])
 
     with folder.claim(search):
         folder.write_preprocessing(examiners[True].setup.preprocessing)
@@ -122,6 +139,7 @@ def adapt(
             enabled=progress,
         )
         Pool(folder, search, examiners, report).run()
+        record_views(choices(search, folder.records()))
     return select(folder.path)
 
 
@@ -134,10 +152,10 @@ def select(folder: str | os.PathLike[str], *, by: str = DEFAULT_RULE) -> SearchR
         records = files.records()
         if len(records) < len(search.trials):
             raise InputError(f"{files.path}: the search has not finished; repeat its command")
-        decisions = {rule: decide(search, records, rule) for rule in VALIDATORS}
-        summary = _summary(search, decisions[by], by)
+        summary = _summary(search, decide(search, records, by), by)
         files.write_summary(summary)
-        files.keep_weights({decision.chosen.key for decision in decisions.values()})
+        files.keep_only({checkpoint.key for checkpoint in choices(search, records)})
+        write_report(files.path)
     return SearchResult(files.path, **summary)
 
 

@@ -1,6 +1,5 @@
 """Scoring a checkpoint with every validator, always on the same rows and with the same key."""
 
-import dataclasses
 from typing import NamedTuple
 
 import jax
@@ -10,9 +9,9 @@ from jaxts.data.arrays import Rows, size_in_bytes, subset
 from jaxts.models.model import Model
 from jaxts.models.parts import Variables
 from jaxts.runs.setup import Setup
+from jaxts.scores.neighbors import Neighbors
 from jaxts.scores.transfer import score
-from jaxts.training.evaluation import infer_on_host
-from jaxts.training.loop import Plan
+from jaxts.training.evaluation import features_on_host
 from jaxts.validators import VALIDATORS, Candidate
 
 _HELD_OUT_SHARE = 0.1
@@ -34,9 +33,7 @@ class Findings(NamedTuple):
 
 
 class Examiner:
-    """Attributes:
-    setup: the given one, without the held-out source rows.
-    """
+    """Its `setup` is the given one, without the held-out source rows."""
 
     def __init__(self, setup: Setup, held_out: np.ndarray) -> None:
         source, labels, target, scored = setup.data
@@ -52,25 +49,21 @@ class Examiner:
         self.setup = setup._replace(data=data)
 
     def examine(self, model: Model, variables: Variables) -> Findings:
-        # Without the adversary, all methods share these programs.
-        model = dataclasses.replace(model, adversary_kind=None)
-        variables = Variables(
-            *({k: v for k, v in t.items() if k != "adversary"} for t in variables)
-        )
-        target = infer_on_host(model, *variables, self._scored, features=True)
-        source = infer_on_host(model, *variables, self._source, "source", features=True)
+        target = features_on_host(model, variables, self._scored, "target")
+        source = features_on_host(model, variables, self._source, "source")
+        plan = self.setup.manifest.config.plan
         candidate = Candidate(*target, model.class_weights(variables.params), *source, self._labels)
-        values, probabilities = jax.device_get(
-            _validate(self.setup.manifest.config.plan, candidate)
-        )
+        values, probabilities = jax.device_get(_validate(candidate, plan.probes, plan.neighbors))
         if oracle := self.setup.oracle:
             values["oracle_accuracy"] = oracle.accuracy(model, variables)
         return Findings({name: float(value) for name, value in values.items()}, probabilities)
 
 
-@jax.jit(static_argnums=0)
-def _validate(plan: Plan, candidate: Candidate) -> tuple[dict[str, jax.Array], jax.Array]:
-    parts = score(*candidate[:3], probes=plan.probes, neighbors=plan.neighbors)._asdict()
+@jax.jit(static_argnums=(1, 2))
+def _validate(
+    candidate: Candidate, probes: int, neighbors: Neighbors
+) -> tuple[dict[str, jax.Array], jax.Array]:
+    parts = score(*candidate[:3], probes=probes, neighbors=neighbors)._asdict()
     values = {"transfer_score": parts.pop("value"), **parts}
     for name, validator in VALIDATORS.items():
         if name not in values and not validator.missing(candidate):

@@ -73,12 +73,16 @@ class SearchFolder(Folder):
         like = jax.eval_shape(manifest.model.init, jax.random.key(0))
         return load_tensors(self._weights(key), Variables(*like))
 
-    def keep_weights(self, keys: Collection[tuple[int, int]]) -> None:
-        """Remove the others, and whatever a killed write left."""
-        kept = {self._weights(key) for key in keys}
-        for path in (self.path / "weights").glob("*-*.safetensors*"):
-            if path not in kept:
-                path.unlink()
+    def keep_only(self, keys: Collection[tuple[int, int]]) -> None:
+        """Remove the weights and views of other checkpoints, and whatever a killed write left."""
+        names = {self._weights(key).name for key in keys}
+        for kind in ("weights", "views"):
+            for path in (self.path / kind).glob("*-*.safetensors*"):
+                if path.name not in names:
+                    path.unlink()
+
+    def view(self, key: tuple[int, int]) -> Path:
+        return self.path / "views" / self._weights(key).name
 
     def _weights(self, key: tuple[int, int]) -> Path:
         return self.path / "weights" / f"{key[0]}-{key[1]}.safetensors"

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxts.errors import InputError
 from jaxts.runs.search.records import Checkpoint, Records, Search
-from jaxts.validators import VALIDATORS, ensv
+from jaxts.validators import VALIDATORS
 
 DEFAULT_RULE = "transfer_score"
 BASELINE = 0  # the source-only trial
@@ -87,10 +87,9 @@ def class_counts(checkpoint: Checkpoint, classes: int) -> np.ndarray:
 
 def with_ensv(records: Records) -> list[Checkpoint]:
     """All checkpoints, with the one validator that takes the whole pool to compute."""
-    pool = sum(records[trial].probabilities for trial in sorted(records))
-    one_hot = np.eye(np.shape(pool)[1], dtype=np.float32)
+    consensus = np.argmax(sum(records[trial].probabilities for trial in sorted(records)), axis=1)
     return [
-        c._replace(values=c.values | {"ensv": float(ensv(one_hot[c.predicted], pool))})
+        c._replace(values=c.values | {"ensv": float(np.mean(c.predicted == consensus))})
         for trial in sorted(records)
         for c in records[trial].checkpoints
     ]

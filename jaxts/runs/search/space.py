@@ -73,13 +73,7 @@ def _usual(base: Config) -> list[Trial]:
     others = [{"method": name} for name in ("mcc", "vada", "dann", "dan", "adabn")]
     if base.architecture.network != "mlp":
         warped = {"affine": 0.5}
-        return [
-            rca(),
-            rca(**warped),
-            rca(**warped, color=1.0, **radius(1 / 6)),
-            *others,
-            rca(**warped, **radius(1 / 2)),
-        ]
+        return [rca(), rca(**warped, color=1.0, **radius(1 / 4)), rca(**warped), *others]
     if base.architecture.trains_backbone() and base.architecture.backbone != "own":
         photos = {"crop": 0.3, "flip": 0.5, "color": 0.2}
         return [rca(), rca(**photos), *others, {"method": "mcc", **photos}, rca(**radius(2))]

@@ -157,7 +157,7 @@ class Pool:
             for key in kept & lane.weights.keys():
                 self._folder.write_weights(key, lane.weights[key])
             self._folder.write_trial(lane.trial, record)
-            self._folder.keep_weights(kept)
+            self._folder.keep_only(kept)
             self._report(lane.trial, record)
 
 

@@ -54,6 +54,12 @@ def decide(search: Search, records: Records, rule: str) -> Decision:
     return Decision(verdict, reasons, ranking[0], guards.baseline, ranking, rejections, checkpoints)
 
 
+def choices(search: Search, records: Records) -> list[Checkpoint]:
+    """Source-only's checkpoint, and the one that each validator chooses."""
+    decisions = [decide(search, records, rule) for rule in VALIDATORS]
+    return [c for decision in decisions for c in (decision.baseline, decision.chosen) if c]
+
+
 def _judge(
     search: Search, ranking: list[Checkpoint], baseline: Checkpoint | None, rule: str
 ) -> tuple[str, list[str]]:

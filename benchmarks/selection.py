@@ -1,0 +1,177 @@
+"""How well each rule chooses: its regret, in points, against the best checkpoint of a search.
+
+The searches are kept in --records. Without --data, the rules are compared on those alone.
+"""
+
+import argparse
+import statistics
+import time
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.stats
+
+import jaxts
+from benchmarks import reporting
+from benchmarks.shifts import CREDIT, SHIFTS
+from jaxts.runs.config import Config
+from jaxts.runs.search.folder import SearchFolder
+from jaxts.runs.search.ranking import BASELINE, DEFAULT_RULE, Guards, best, merit
+from jaxts.runs.search.records import Checkpoint, Records, Search
+from jaxts.runs.search.space import trial_title
+from jaxts.runs.search.verdict import decide
+from jaxts.runs.selection import select
+from jaxts.validators import VALIDATORS
+
+DEFAULT = "default: Transfer Score with guards"
+
+
+def compare(search: Search, records: Records) -> dict[str, Any]:
+    """The search must have been run without pruning, which is replayed here."""
+    whole = decide(search, records, DEFAULT_RULE)
+    pruned = _pruned(search, records)
+    decision = decide(search, pruned, DEFAULT_RULE)
+    pool = whole.checkpoints
+    accuracies = [_oracle(checkpoint) for checkpoint in pool]
+    lasts = [r.checkpoints[-1] for t, r in records.items() if t != BASELINE and r.checkpoints]
+
+    picks = {DEFAULT: _oracle(decision.chosen), "the same without pruning": _oracle(whole.chosen)}
+    correlations = {}
+    for name, validator in VALIDATORS.items():
+        if pick := best(pool, name):
+            picks[validator.title] = _oracle(pick)
+        with warnings.catch_warnings(action="ignore"):  # a constant validator gives NaN
+            ranks = scipy.stats.spearmanr([merit(c, name) for c in pool], accuracies)
+        correlations[validator.title] = float(np.nan_to_num(ranks.statistic))
+    picks["the last checkpoint of an adapted trial"] = statistics.fmean(map(_oracle, lasts))
+    picks["a random checkpoint"] = statistics.fmean(accuracies)
+
+    assert decision.baseline is not None
+    return {
+        "oracle_best": max(accuracies),
+        "oracle_source_only": _oracle(decision.baseline),
+        "oracle_picks": picks,
+        "rank_correlations": correlations,
+        "oracle_saturation_gains": [
+            _oracle(_saturated(search.config(last.trial), records[last.trial].checkpoints))
+            - _oracle(last)
+            for last in lasts
+            if last.ramped
+        ],
+        "verdict": decision.verdict,
+        "chosen": trial_title(search.trials[decision.chosen.trial]),
+        "share_pruned": 1 - sum(len(r.checkpoints) for r in pruned.values()) / len(pool),
+        "trial_seconds": sum(record.seconds for record in records.values()),
+    }
+
+
+def _oracle(checkpoint: Checkpoint) -> float:
+    return 100 * checkpoint.values["oracle_accuracy"]
+
+
+def _pruned(search: Search, records: Records) -> Records:
+    guards = Guards(search, records[BASELINE].checkpoints)
+    pruned = dict(records)
+    for trial, record in records.items():
+        steps = search.config(trial).plan.steps
+        for count in range(1, len(record.checkpoints)):
+            if trial != BASELINE and guards.is_hopeless(record.checkpoints[:count], steps):
+                pruned[trial] = record._replace(checkpoints=record.checkpoints[:count])
+                break
+    return pruned
+
+
+def _saturated(config: Config, checkpoints: Sequence[Checkpoint]) -> Checkpoint:
+    """Where the paper's rule would have stopped this trial."""
+    stopping = Config.resolve(config.method.name, None, config.settings() | {"early_stop": True})
+    chosen = select([c.values | {"step": c.step} for c in checkpoints], stopping).best
+    return next(c for c in checkpoints if chosen and c.step == chosen["step"])
+
+
+def print_results(results: dict[str, dict[str, Any]]) -> None:
+    def regrets(rule: str, balanced_only: bool = False) -> list[float]:
+        return [
+            result["oracle_best"] - result["oracle_picks"][rule]
+            for shift, result in results.items()
+            if not (balanced_only and SHIFTS[shift].largest_share)
+        ] or [np.nan]
+
+    def correlation(rule: str) -> str:
+        found = [result["rank_correlations"].get(rule) for result in results.values()]
+        return "" if None in found else f"{np.mean(found):.2f}"
+
+    print("Oracle accuracy in percent")
+    reporting.print_table(
+        ["Shift", "Best", "Source-only", "Pick", "Regret", "Verdict", "Chosen", "Trials, s"],
+        (
+            [
+                shift,
+                *(f"{r[key]:.1f}" for key in ("oracle_best", "oracle_source_only")),
+                f"{r['oracle_picks'][DEFAULT]:.1f}",
+                f"{regret:.1f}",
+                r["verdict"],
+                r["chosen"],
+                f"{r['trial_seconds']:.0f}",
+            ]
+            for (shift, r), regret in zip(results.items(), regrets(DEFAULT), strict=True)
+        ),
+    )
+    reporting.print_table(
+        ["Rule", "Mean regret", "Worst", "Mean, balanced", "Worst, balanced", "Rank correlation"],
+        (
+            [
+                rule,
+                *(
+                    f"{f(regrets(rule, only)):.1f}"
+                    for only in (False, True)
+                    for f in (np.mean, max)
+                ),
+                correlation(rule),
+            ]
+            for rule in next(iter(results.values()))["oracle_picks"]
+        ),
+    )
+    gains = [gain for result in results.values() for gain in result["oracle_saturation_gains"]]
+    print(
+        f"The saturation rule against the last checkpoint, over {len(gains)} trials: "
+        f"{np.mean(gains):+.1f} points ({min(gains):+.1f} to {max(gains):+.1f})"
+    )
+    print(
+        f"Pruning saves {np.mean([r['share_pruned'] for r in results.values()]):.0%} of the steps"
+    )
+    print(CREDIT)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, help="laid out as in docs/accuracy.md")
+    parser.add_argument("--records", type=Path, default=Path("runs/selection"))
+    parser.add_argument("--shifts", nargs="+", choices=SHIFTS, default=list(SHIFTS))
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--json", action="store_true")
+    options = parser.parse_args(arguments)
+
+    results = {}
+    for name in options.shifts:
+        folder, seconds = SearchFolder(options.records / f"{name}-{options.seed}"), None
+        if options.data and folder.summary() is None:
+            started = time.perf_counter()
+            data: dict[str, Any] = SHIFTS[name].datasets(options.data)
+            jaxts.adapt(**data, prune=False, seed=options.seed, out=folder.path)
+            seconds = time.perf_counter() - started
+        if folder.summary() is not None:
+            results[name] = compare(folder.search(), folder.records()) | {"seconds": seconds}
+    if not results:
+        parser.error(f"{options.records} holds no finished search; give --data")
+    if options.json:
+        reporting.print_json({"selection": results})
+    else:
+        print_results(results)
+        reporting.print_environment()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,91 @@
+"""The parts of the page that a run and a search share."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxts.runs.config import Config
+from jaxts.runs.manifest import Manifest
+from jaxts.runs.report import charts
+from jaxts.runs.selection import Evaluation, saturation_step
+from jaxts.runs.views import View
+
+_BALANCE_ROWS = 20
+
+
+def curves(
+    manifest: Manifest,
+    evaluations: Sequence[Evaluation],
+    chosen_step: int,
+    baseline: Sequence[Evaluation] = (),
+) -> dict[str, Any]:
+    """`baseline` is drawn beside the scores and the oracle."""
+    config = manifest.config
+    steps, saturation = config.plan.steps, saturation_step(evaluations, config)
+    marks = charts.Marks(steps, config.method.ramps_end() * steps, saturation, chosen_step)
+
+    def curve(key: str, title: str, factor: float = 1, rival: Any = baseline) -> dict[str, Any]:
+        series = (
+            [(e["step"], factor * e[key]) for e in es if key in e] for es in (evaluations, rival)
+        )
+        return charts.curve(title, next(series), next(series), marks)
+
+    keys = {key: None for evaluation in evaluations for key in evaluation}
+    return {
+        "scores": [
+            curve("transfer_score", "Transfer Score = H + M − U"),
+            curve("hopkins", "H: how features cluster (higher is better)"),
+            curve(
+                "mutual_information",
+                "M: confident, varied predictions (higher is better)",
+                1 / math.log(len(manifest.classes)),
+            ),
+            curve("uniformity", "U: uneven class weights (lower is better)"),
+        ],
+        "oracle": "oracle_accuracy" in keys and curve("oracle_accuracy", "Oracle accuracy, %", 100),
+        "losses": [
+            curve(key, key.removeprefix("loss_").replace("_", " "), rival=())
+            for key in keys
+            if key.startswith("loss_")
+        ],
+        "marks": marks,
+        "has_baseline": bool(baseline),
+    }
+
+
+def pictures(
+    manifest: Manifest, before: View | None, after: View | None, before_title: str
+) -> dict[str, Any] | None:
+    if after is None:
+        return None
+    names, colors = manifest.classes, charts.class_colors(after.source_counts)
+    views = {before_title: before, f"After: step {after.details['step']:,}": after}
+    source, target = (
+        counts / counts.sum() for counts in (after.source_counts, after.target_counts)
+    )
+    shown = np.sort(np.argsort(-np.abs(target - source), kind="stable")[:_BALANCE_ROWS])
+    return {
+        "scatters": {
+            title: charts.scatter(view, after.target_predicted, colors)
+            for title, view in views.items()
+            if view is not None
+        },
+        "legend": [(names[index], color) for index, color in colors.items()],
+        "balance": [(names[index], source[index], target[index]) for index in shown],
+        "largest_share": max(source.max(), target.max()),
+        "rows": int(after.target_counts.sum()),
+        "examples": [
+            entry | {"name": names[entry["class"]], "count": after.target_counts[entry["class"]]}
+            for entry in after.details["examples"]
+        ],
+    }
+
+
+def throughput(config: Config, steps: int, seconds: float) -> str:
+    rate = steps / max(seconds, 1e-3)
+    return (
+        f"{steps:,} steps in {seconds:,.0f} s, with compiling and scoring: {rate:.3g} steps/s, "
+        f"or {rate * config.plan.batch_size:,.0f} source rows/s"
+    )

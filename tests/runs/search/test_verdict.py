@@ -1,0 +1,132 @@
+"""Guards and verdicts on made-up records."""
+
+import math
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jaxts import DivergedError
+from jaxts.runs.search.ranking import Guards, with_ensv, worth_keeping
+from jaxts.runs.search.records import Checkpoint, Search, TrialRecord
+from jaxts.runs.search.verdict import decide
+from jaxts.validators import VALIDATORS, ensv
+
+SEARCH = Search(SimpleNamespace(classes=("a", "b", "c")), [{"method": "rca"}] * 9, 400, True)
+
+
+def checkpoint(trial, score, step=10, counts=(100, 100, 100), ramped=True, **values):
+    values = dict.fromkeys(VALIDATORS.keys() - {"ensv"}, score) | {"source_accuracy": 0.9} | values
+    predicted = np.repeat(np.arange(3), counts)
+    return Checkpoint(trial, step, values, predicted, np.full(300, 0.9), ramped)
+
+
+def records(*checkpoints):
+    found = {}
+    for trial in sorted({c.trial for c in checkpoints}):
+        own = [c for c in checkpoints if c.trial == trial]
+        found[trial] = TrialRecord("finished", 1.0, own, sum(np.eye(3)[c.predicted] for c in own))
+    return found
+
+
+def decision(*adapted, rule="transfer_score", baseline=(100, 100, 100)):
+    return decide(SEARCH, records(checkpoint(0, 1.0, counts=baseline), *adapted), rule)
+
+
+def test_a_clear_winner_is_used():
+    found = decision(checkpoint(1, 1.2), checkpoint(2, 1.5), checkpoint(2, 1.1, step=20))
+    assert found.verdict == "use the adapted model"
+    assert [c.key for c in found.ranking] == [(2, 10), (1, 10), (0, 10)]
+
+
+def test_source_only_is_kept_when_nothing_beats_it():
+    found = decision(checkpoint(1, 0.9), checkpoint(2, 1.0))
+    assert (found.verdict, found.chosen.trial) == ("keep the source-only model", 0)
+
+
+@pytest.mark.parametrize(
+    ("flaw", "reason"),
+    [
+        ({"transfer_score": math.nan}, "not finite"),
+        ({"transfer_score": math.inf}, "not finite"),
+        ({"source_accuracy": 0.7}, "fell from 90% to 70%"),
+        ({"counts": (150, 145, 5)}, "class 'c' has vanished"),
+        ({"ramped": False}, "ramps"),
+    ],
+)
+@pytest.mark.parametrize("rule", ["transfer_score", "bnm", "ensv"])
+def test_a_collapsed_candidate_is_rejected_whatever_it_scores(flaw, reason, rule):
+    found = decision(checkpoint(1, 9.0, **flaw), rule=rule)
+    assert found.chosen.trial == 0
+    assert reason in found.rejections[1]
+
+
+def test_a_class_that_the_target_lacks_has_not_vanished():
+    found = decision(checkpoint(1, 2.0, counts=(150, 150, 0)), baseline=(148, 148, 4))
+    assert found.verdict == "use the adapted model"
+
+
+def test_disagreement_leaves_the_top_model_but_no_promise():
+    found = decision(checkpoint(1, 2.0, class_ami=0.2))
+    assert (found.verdict, found.chosen.trial) == ("cannot tell", 1)
+    assert "ClassAMI" in found.reasons[-1]
+
+
+def test_a_balanced_model_is_no_sure_winner_on_a_target_of_mostly_one_class():
+    found = decision(checkpoint(1, 2.0), baseline=(15, 270, 15))
+    assert (found.verdict, found.chosen.trial) == ("cannot tell", 1)
+    assert "class 'b' goes from 90% to 33%" in found.reasons[-1]
+
+
+def test_lower_is_better_for_some_rules():
+    assert decision(checkpoint(1, 0.5), checkpoint(2, 2.0), rule="mmd").chosen.trial == 1
+
+
+def test_when_all_diverge_there_is_no_choice():
+    dead = TrialRecord("diverged", 1.0, [], np.zeros((300, 3)))
+    with pytest.raises(DivergedError, match="every trial diverged"):
+        decide(SEARCH, {0: dead, 1: dead}, "transfer_score")
+    found = decide(SEARCH, {0: dead} | records(checkpoint(1, 1.0)), "transfer_score")
+    assert (found.verdict, found.rejections) == ("cannot tell", {0: "it diverged"})
+
+
+def test_ensv_is_the_public_validators():
+    pool = records(*(checkpoint(t, 1.0, counts=(100 - 9 * t, 100, 100 + 9 * t)) for t in range(3)))
+    mean = sum(record.probabilities for record in pool.values()) / 3
+    for found in with_ensv(pool):
+        assert found.values["ensv"] == pytest.approx(ensv(np.eye(3)[found.predicted], mean))
+
+
+@given(st.integers(0, 10**6))
+def test_no_rule_reads_the_oracle_and_every_choice_has_been_kept(seed):
+    rng = np.random.default_rng(seed)
+    names = sorted(VALIDATORS.keys() - {"ensv"})
+    pool = [
+        checkpoint(
+            trial, 0, step, rng.multinomial(300, [1 / 3] * 3), rng.random() < 0.8 or not trial
+        )
+        for trial in range(9)
+        for step in range(4)
+    ]
+    pool = [c._replace(values={name: rng.integers(5) / 4 for name in names}) for c in pool]
+    guards, kept = Guards(SEARCH, pool[:4]), set()
+    for trial in [0, *rng.permutation(range(1, 9))]:  # as trials end, in any order
+        at_hand = [c for c in pool if c.key in kept or c.trial == trial]
+        kept = worth_keeping(guards, at_hand)
+    assert len(kept) <= 9 + len(names)
+    labelled = [c._replace(values=c.values | {"oracle_accuracy": rng.random()}) for c in pool]
+    for rule in VALIDATORS:
+        blind, told = (decide(SEARCH, records(*p), rule) for p in (pool, labelled))
+        assert (blind.chosen.key, blind.reasons) == (told.chosen.key, told.reasons)
+        assert blind.chosen.key in kept
+
+
+@pytest.mark.parametrize(
+    ("scores", "steps", "hopeless"),
+    [([0, 0, 0], 60, True), ([0, 0, 0], 70, False), ([0, 2, 0], 40, False), ([0, 0], 30, False)],
+)
+def test_a_trial_is_hopeless_only_when_long_behind(scores, steps, hopeless):
+    so_far = [checkpoint(1, score, 10 * (n + 1)) for n, score in enumerate(scores)]
+    assert Guards(SEARCH, [checkpoint(0, 1.0)]).is_hopeless(so_far, steps) == hopeless
