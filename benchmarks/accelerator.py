@@ -81,7 +81,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--json", action="store_true")
     options, flags = parser.parse_known_args(arguments)
     step.require_torch(parser)
-    tasks = accuracy.require_data(parser, options.data)
+    tasks = accuracy.require_data(parser, options.data, options.data and accuracy.DIGIT_TASKS)
     if jax.default_backend() == "cpu":
         print("No accelerator was found: these are CPU figures.", file=sys.stderr)
 

@@ -18,10 +18,8 @@ from typing import Any
 from benchmarks import reporting
 from benchmarks.shifts import CREDIT, SHIFTS
 
-TASKS = (
-    *("mnist-usps", "usps-mnist", "default"),
-    *("amazon-webcam-photos", "amazon-webcam-googlenet", "books-kitchen"),
-)
+DIGIT_TASKS = ("mnist-usps", "usps-mnist", "default")
+TASKS = (*DIGIT_TASKS, "amazon-webcam-photos", "amazon-webcam-googlenet", "books-kitchen")
 METHODS = {"rca": "RCA", "source_only": "Source-only", "adabn": "AdaBN"}
 
 

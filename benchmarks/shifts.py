@@ -20,6 +20,7 @@ class Shift(NamedTuple):
     target: str
     target_test: str | None = None  # without one, the target's own labels measure it
     source_rows: int | None = None
+    halved: bool = False  # the source keeps the even rows, and the target the odd ones
     largest_share: float | None = None  # the target is cut down until its first class has this
 
     def files(self, data: Path) -> dict[str, Path]:
@@ -33,6 +34,9 @@ class Shift(NamedTuple):
         }
         if self.source_rows:
             found["source"] = found["source"].take(np.arange(self.source_rows))
+        if self.halved:
+            for first, role in enumerate(("source", "target")):
+                found[role] = found[role].take(np.arange(first, len(found[role]), 2))
         if self.largest_share:
             labels = found["target"].require_labels()
             kept = labels == min(labels.tolist())
@@ -57,6 +61,7 @@ def _both_ways(kind: str, pattern: str) -> dict[str, Shift]:
 _BOOKS, _KITCHEN, _KITCHEN_TEST = (
     f"reviews/{name}.svmlight" for name in ("books_train", "kitchen_train", "kitchen_test")
 )
+_AMAZON = "office_caltech/features/amazon_googlenet.npz"
 SHIFTS = {
     "mnist-usps": _digits("mnist", "usps"),
     "usps-mnist": _digits("usps", "mnist"),
@@ -66,7 +71,7 @@ SHIFTS = {
     **_both_ways("googlenet", "office_caltech/features/{}_googlenet.npz"),
     **_both_ways("surf", "office_caltech/features/{}_SURF_L10.mat"),
     "books-kitchen": Shift(_BOOKS, _KITCHEN, _KITCHEN_TEST),
-    "kitchen-kitchen": Shift(_KITCHEN, _KITCHEN_TEST),  # no shift at all
+    "no-shift": Shift(_AMAZON, _AMAZON, halved=True),
 }
 SHIFTS["photos-imbalanced"] = SHIFTS["webcam-amazon-photos"]._replace(largest_share=0.5)
 SHIFTS["googlenet-imbalanced"] = SHIFTS["webcam-amazon-googlenet"]._replace(largest_share=0.6)

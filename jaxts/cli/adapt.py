@@ -60,7 +60,7 @@ def _show(result: SearchResult) -> None:
     print("Trial  Step", *columns.values(), "Settings", sep="  ")
     for row in result.ranking:
         cells = (
-            ("" if row[name] is None else f"{row[name]:.3f}").rjust(len(title))
+            ("" if row.get(name) is None else f"{row[name]:.3f}").rjust(len(title))
             for name, title in columns.items()
         )
         print(f"{row['trial']:5} {row['step']:5}", *cells, trial_title(row["settings"]), sep="  ")

@@ -21,8 +21,7 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message} (see {self.prog} --help)")
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    """Run the command and return its exit status: 2 for bad input, 1 for a run that failed."""
+def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="jaxts", description="Unsupervised domain adaptation in JAX.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True)
@@ -36,8 +35,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         ("score", "rank checkpoints from any framework", score.add_command),
     ):
         add_command(commands.add_parser(name, help=summary))
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command and return its exit status: 2 for bad input, 1 for a run that failed."""
     try:
-        options = vars(parser.parse_args(arguments))
+        options = vars(make_parser().parse_args(arguments))
         options.pop("run")(**options)
     except (JaxtsError, OSError, MemoryError) as error:
         print("jaxts: error:", *str(error).splitlines(), file=sys.stderr)

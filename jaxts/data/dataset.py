@@ -107,12 +107,23 @@ class Dataset:
         """Files in an order that owes nothing to their names, which may tell their classes."""
         return self.take(self.x.content_order()) if isinstance(self.x, ImageFiles) else self
 
-    def with_columns(self, columns: tuple[str, ...] | None, width: int, of: str) -> "Dataset":
-        """This table with the features of `of`: by header if both have one, else by position."""
+    def with_columns(
+        self, columns: tuple[str, ...] | None, width: int, of: str, *, may_cut: bool = False
+    ) -> "Dataset":
+        """This table with the features of `of`: by header if both have one, else by position.
+
+        `may_cut` says that the width of `of` was open too.
+        """
         x = self._table(f"{of} holds feature rows")
         if columns is None or self.columns is None:
             if self.open_width and x.shape[1] < width:
                 return self.widened(width)
+            if self.open_width and may_cut and x.shape[1] > width:  # words that training never met
+                note = (
+                    f"{self.name}: left out the features from index {width:,} on, which {of} lacks"
+                )
+                cut = mapped(lambda rows: rows[:, :width], x)
+                return dataclasses.replace(self, x=cut, notes=(*self.notes, note))
             if x.shape[1] != width:
                 raise InputError(
                     f"{self.name}: has {_count(x.shape[1], 'feature')}, but {of} has {width:,}"

@@ -37,10 +37,6 @@ class ImageFiles:
     def __len__(self) -> int:
         return len(self._names)
 
-    @functools.cached_property
-    def paths(self) -> tuple[Path, ...]:
-        return tuple(self._root / name for name in self._names)
-
     def read(self, index: int) -> np.ndarray:
         """[1, H, W, 1 or 3], in the stored depth."""
         return read_image(self._root / self._names[index])
@@ -94,10 +90,6 @@ class ImageFiles:
 
 def is_image(path: str | Path) -> bool:
     return str(path).lower().endswith(SUFFIXES)
-
-
-def list_files(folder: Path) -> list[Path]:
-    return [folder / name for name in list_names(folder)]
 
 
 def list_names(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[str]:

@@ -27,7 +27,8 @@ class Scaling(NamedTuple):
 
         Distances of zero do not count, so a rare word is not blown up as it would be by its
         standard deviation. `like` is the source's scaling: a column that it leaves out has
-        untrained weights, and is left out here too.
+        untrained weights, and is left out here too. One that is constant only here, and may not be
+        in new rows, takes its spread.
         """
         most = max(_FEWEST_SAMPLED_ROWS, _SAMPLED_VALUES // rows.shape[1])
         sample = rows[sample_rows(len(rows), most)].astype(np.float64)
@@ -38,7 +39,9 @@ class Scaling(NamedTuple):
             counts += np.count_nonzero(distances, axis=0)
             logs += np.log(distances, out=distances, where=distances > 0).sum(axis=0)
         spread = np.exp(logs / np.maximum(counts, 1))
-        used = (counts > 0) & (True if like is None else like.gain > 0)
+        used = counts > 0
+        if like is not None:
+            spread, used = np.where(used, spread, like.spread), like.gain > 0
         length = np.sqrt(cls(centre, spread, used)._by_column(sample).var(axis=0).sum())
         return cls(centre, spread, (used / (length or 1)).astype(np.float32))
 

@@ -54,7 +54,8 @@ class OwnEncoder:
 
     Attributes:
         width: of its output, after a mean over any axes between the first and the last.
-        layout: a digest of the names and shapes of its variables.
+        layout: a digest of the names and shapes of the variables that a run stores, and of the
+            values of any others.
         program: a digest of what it computes, apart from their values.
     """
 
@@ -69,7 +70,8 @@ class OwnEncoder:
         # The training step does the averaging, apart for each domain.
         self._training.set_attributes(nnx.BatchNorm, momentum=0.0, raise_if_not_found=False)
         self._evaluating.eval()
-        self._start = Variables(_values(module, nnx.Param), _values(module, nnx.BatchStat))
+        start = Variables(_values(module, nnx.Param), _values(module, nnx.BatchStat))
+        self._start = jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.float32), start)
 
         batch = jax.ShapeDtypeStruct((2, *input_shape), jnp.float32)
         try:
@@ -84,7 +86,11 @@ class OwnEncoder:
             (jax.tree_util.keystr(path, simple=True), np.shape(leaf))
             for path, leaf in jax.tree.leaves_with_path(self._start)
         ]
-        self.layout = hashlib.sha256(repr(shapes).encode()).hexdigest()
+        fixed = jax.tree.leaves(
+            nnx.state(module, nnx.Not((nnx.Param, nnx.BatchStat, nnx.RngState)))
+        )
+        values = b"".join(np.asarray(leaf).tobytes() for leaf in fixed)
+        self.layout = hashlib.sha256(repr(shapes).encode() + values).hexdigest()
         self.program = hashlib.sha256(
             (inferring.as_text() + training.as_text()).encode()
         ).hexdigest()

@@ -105,9 +105,9 @@ def fit(
         if hosts.from_first(folder.summary) is None:
             try:
                 driver.train(folder, setup, Viewer(setup, inputs.target), log, progress)
-            except DivergedError:
+            except DivergedError as error:
                 if hosts.is_first():
-                    write_report(folder.path)
+                    write_report(folder.path, failure=str(error))
                 raise
         summary = hosts.from_first(lambda: _summarize(folder, manifest, setup.oracle))
     return Result(

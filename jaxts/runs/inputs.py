@@ -78,7 +78,9 @@ def read_inputs(
 
 def _matched(dataset: Dataset, source: Dataset) -> Dataset:
     if source.is_table:
-        return dataset.with_columns(source.columns, source.width, source.name)
+        return dataset.with_columns(
+            source.columns, source.width, source.name, may_cut=source.open_width
+        )
     if dataset.is_table:
         raise InputError(f"{dataset.name}: holds feature rows, but {source.name} holds images")
     return dataset

@@ -45,6 +45,7 @@ class Manifest:
     id_column: str | None
     source: DomainRecord
     target: DomainRecord
+    open_width: bool  # the source was sparse, so new rows may have further features
     backbone: BackboneRecord | None = None
     own_encoder: OwnEncoder | None = None  # code, so it is not stored
 
@@ -61,7 +62,14 @@ class Manifest:
         labelling = fingerprint(source.require_labels()), source.columns
         records = _record(source, labelling), _record(target)
         return cls(
-            config, preset, source.classes(), source.columns, label_column, id_column, *records
+            config,
+            preset,
+            source.classes(),
+            source.columns,
+            label_column,
+            id_column,
+            *records,
+            source.open_width,
         )
 
     @property
@@ -120,6 +128,7 @@ class Manifest:
             "id_column": self.id_column,
             "source": dataclasses.asdict(self.source),
             "target": dataclasses.asdict(self.target),
+            "open_width": self.open_width,
             "backbone": self.backbone and dataclasses.asdict(self.backbone),
         }
 
@@ -144,6 +153,7 @@ class Manifest:
             stored["id_column"],
             record(stored["source"]),
             record(stored["target"]),
+            stored["open_width"],
             stored["backbone"] and BackboneRecord(**stored["backbone"]),
         )
 

@@ -58,7 +58,12 @@ class Predictor:
             columns=manifest.columns,
         )
         if manifest.is_table:
-            return dataset.with_columns(manifest.columns, manifest.source.width, "the run's source")
+            return dataset.with_columns(
+                manifest.columns,
+                manifest.source.width,
+                "the run's source",
+                may_cut=manifest.open_width,
+            )
         if dataset.is_table:
             raise InputError(f"{dataset.name}: holds feature rows, but the run takes images")
         return dataset
@@ -115,7 +120,7 @@ def load(folder: str | os.PathLike[str], *, encoder: nnx.Module | None = None) -
 
     Args:
         folder: its folder.
-        encoder: if the run was given one, a module of the same kind. Its values are not used.
+        encoder: if the run was given one, a module with the same code. The run has its weights.
     """
     path = Path(folder)
     if (search := SearchFolder(path)).exists():
@@ -141,5 +146,5 @@ def _with_encoder(folder: Path, manifest: Manifest, encoder: nnx.Module | None) 
         return manifest
     own = OwnEncoder(encoder, manifest.input_shape)
     if own.layout != layout:
-        raise InputError(f"{folder}: was not trained with an encoder of these shapes")
+        raise InputError(f"{folder}: was not trained with an encoder of these shapes and constants")
     return dataclasses.replace(manifest, own_encoder=own)

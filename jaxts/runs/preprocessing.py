@@ -47,8 +47,9 @@ class Preprocessing:
         of_source = Scaling.of(unscaled.stored(source, "source", progress=progress))
         if not of_source.gain.any():
             raise InputError(f"{source.name}: all rows are the same")
-        of_target = Scaling.of(unscaled.stored(target, "target", progress=progress), of_source)
-        if not of_target.gain.any():
+        rows = unscaled.stored(target, "target", progress=progress)
+        of_target = Scaling.of(rows, of_source)
+        if not any(of_target.apply(chunk).any() for chunk in chunks(rows)):
             raise InputError(f"{target.name}: all rows are the same")
         return cls(manifest, backbone, {"source": of_source, "target": of_target})
 

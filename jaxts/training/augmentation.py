@@ -30,16 +30,22 @@ class Augmentation:
     )
     color: float = setting(
         0.0,
-        "random gain and offset for each channel; 0.2 suits photos, "
+        "random gain and offset for each channel of the source; 0.2 suits photos, "
         "and 1 turns black and white into random colours",
         at_least=0,
         at_most=1,
     )
-    invert: float = setting(0.0, "probability of taking the negative", at_least=0, at_most=1)
+    invert: float = setting(
+        0.0, "probability of taking the negative of a source image", at_least=0, at_most=1
+    )
 
     def is_off(self) -> bool:
         """For the host only: traced strengths have no truth value."""
         return not any(jax.tree.leaves(self))
+
+    def geometric(self) -> "Augmentation":
+        """For the target. Its own colours are what the source is varied to cover."""
+        return dataclasses.replace(self, color=0.0, invert=0.0)
 
     def apply(self, images: jax.Array, key: jax.Array) -> jax.Array:
         """Changes each of [N, H, W, C] float32 images in [0, 1] on its own, within that range."""

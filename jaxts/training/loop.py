@@ -90,7 +90,7 @@ def train_steps(
         _, loss_key, source_key, target_key = _step_keys(recipe.seed, state.step)
         if recipe.augmentation is not None:
             source = recipe.augmentation.apply(source, source_key)
-            target = recipe.augmentation.apply(target, target_key)
+            target = recipe.augmentation.geometric().apply(target, target_key)
         batch, progress = Batch(source, labels, target), state.step / plan.steps
         return train_step(
             model, recipe.method, recipe.optimization, state, batch, loss_key, progress

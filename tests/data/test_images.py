@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from jaxts import InputError
-from jaxts.data.image_files import list_files, read_image
+from jaxts.data.image_files import list_names, read_image
 from jaxts.data.images import Framing
 from jaxts.data.pixels import PixelRange
 
@@ -71,7 +71,7 @@ def test_listing_passes_over_strays(tmp_path):
     for name in ("b.PNG", "a/z.jpg", ".DS_Store", "a/Thumbs.db", ".git/x.png", "a/._z.jpg"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
-    assert list_files(tmp_path) == [tmp_path / "a/z.jpg", tmp_path / "b.PNG"]
+    assert list(list_names(tmp_path)) == ["a/z.jpg", "b.PNG"]
 
 
 def test_listing_follows_links_but_not_in_circles(tmp_path):
@@ -80,4 +80,4 @@ def test_listing_follows_links_but_not_in_circles(tmp_path):
     (tmp_path / "real/a.png").touch()
     (tmp_path / "input/link").symlink_to(tmp_path / "real")
     (tmp_path / "real/back").symlink_to(tmp_path / "input")
-    assert list_files(tmp_path / "input") == [tmp_path / "input/link/a.png"]
+    assert list(list_names(tmp_path / "input")) == ["link/a.png"]

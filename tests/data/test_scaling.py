@@ -47,3 +47,8 @@ def test_a_column_that_the_source_never_varies_is_left_out_of_both():
 def test_a_rare_word_outside_the_sample_is_kept():
     counts = scipy.sparse.eye_array(300, 2**16, format="csr")
     assert np.count_nonzero(Scaling.of(from_arrays("x", counts).x).gain) == 300
+
+
+def test_a_column_that_only_the_target_never_varies_still_counts_in_new_rows():
+    scaling = Scaling.of(ROWS * [1, 1, 0], Scaling.of(ROWS))
+    assert (scaling.apply(ROWS)[:, 2] > 0).all()

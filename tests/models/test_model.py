@@ -54,3 +54,9 @@ def test_evaluation_with_a_batchs_statistics_repeats_its_training_pass():
     assert_trees_close(class_logits, oracles.quick_head(params["class_head"], encoded), 1e-4)
     halves = softmax(oracles.quick_head(params["adversary"], encoded), axis=1)
     assert_trees_close(softmax(joint_logits, axis=1), halves[:, :3] + halves[:, 3:], 1e-4)
+
+
+@pytest.mark.parametrize("network", ["quick", "mlp"])
+def test_two_classes_start_with_opposite_weights_so_that_uniformity_does_not_decide(network):
+    params, _ = jax.jit(Model(Architecture(network), 1, 2, None).init)(KEY)
+    assert oracles.uniformity(Model.class_weights(params)) < 1e-6

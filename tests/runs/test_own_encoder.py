@@ -103,3 +103,13 @@ def test_a_linen_module_works_through_the_bridge_and_its_pixels_are_averaged():
 def test_an_encoder_that_cannot_take_the_data_is_explained(tmp_path):
     with pytest.raises(jaxts.InputError, match=r"cannot be called on a batch of shape \[2, 6\]"):
         fit(tmp_path, Encoder(), blobs(9, 0), blobs(9, 1))
+
+
+def test_constants_that_no_run_stores_must_match_and_any_float_type_trains_as_float32():
+    def module(constant):
+        linear = nnx.Linear(3, 2, param_dtype=jax.numpy.bfloat16, rngs=nnx.Rngs(0))
+        linear.constant = nnx.Variable(np.float32(constant))
+        return OwnEncoder(linear, (3,))
+
+    assert module(1).layout == module(1).layout != module(2).layout
+    assert module(1).init().params["kernel"].dtype == np.float32

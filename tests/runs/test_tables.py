@@ -108,3 +108,14 @@ def test_a_target_that_does_not_fit_leaves_no_folder(tmp_path, target, message):
     with pytest.raises(jaxts.InputError, match=message):
         jaxts.fit(SOURCE, target, out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+def test_words_that_training_never_met_are_left_out_only_between_sparse_files(tmp_path):
+    for name, width in {"narrow": 4, "wide": 6}.items():
+        dump_svmlight_file(SOURCE[0][:, :width], SOURCE[1], str(tmp_path / f"{name}.svm"))
+    narrow, wide = tmp_path / "narrow.svm", tmp_path / "wide.svm"
+    oracle = read_inputs(narrow, narrow, wide).oracle
+    np.testing.assert_allclose(oracle.x[:], SOURCE[0][:, :4], rtol=1e-6)
+    assert "from index 4 on" in oracle.notes[-1]
+    with pytest.raises(jaxts.InputError, match="has 6 features"):
+        read_inputs((SOURCE[0][:, :4], SOURCE[1]), wide)

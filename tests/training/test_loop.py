@@ -13,10 +13,11 @@ from jaxts.runs.config import Config
 from jaxts.runs.folder import RunFolder
 from jaxts.runs.inputs import read_inputs
 from jaxts.runs.setup import prepare
+from jaxts.training.augmentation import Augmentation
 from jaxts.training.loop import TrainingData, train_and_score
 from jaxts.training.step import initial_state
 from jaxts.training.trainer import Trainer
-from tests.samples import compilations, saved_state, shifted_bars
+from tests.samples import assert_trees_close, compilations, saved_state, shifted_bars
 
 
 @pytest.fixture(scope="module")
@@ -97,3 +98,18 @@ def test_vats_direction_survives_bfloat16(setup, finished_run):
     exact, rounded = (jit_network(direction, static_argnums=0)(p) for p in ("float32", "bfloat16"))
     cosines = np.sum(np.asarray(exact) * np.asarray(rounded), axis=(1, 2, 3))
     assert 0.9 < np.median(cosines) < 1 - 1e-6  # a random direction has about 0.1
+
+
+def test_the_loop_mirrors_both_domains_and_inverts_the_source_alone(setup):
+    manifest, data = setup
+    config = Config.resolve("adabn", None, {"image_size": 8})
+    model = dataclasses.replace(manifest.model, adversary_kind=None)
+
+    def statistics(data, **strengths):
+        recipe = config.recipe()._replace(augmentation=Augmentation(**strengths))
+        trainer = Trainer(model, config.plan, recipe, data)
+        return trainer.train(trainer.initial_state(), 1)[0].statistics
+
+    source, target = (np.flip(rows, axis=2) for rows in (data.source, data.target))
+    by_hand = statistics(data._replace(source=1 - source, target=target))
+    assert_trees_close(statistics(data, flip=1.0, invert=1.0), by_hand, 1e-3)

@@ -33,12 +33,13 @@ def contents(folder: SearchFolder) -> dict[str, Any]:
 
     before = View.load(folder.view(baseline.key)) if baseline and adapted else None
     after = View.load(folder.view(chosen.key))
+    title = trial_title(search.trials[chosen.trial])
     so_far = "" if summary else f" after {len(records)} of {len(search.trials)} trials"
     return page | {
         "manifest": manifest,
         "headline": f"Verdict{so_far}: {decision.verdict}",
         "reasons": decision.reasons,
-        "holds": f"trial {chosen.trial} ({trial_title(search.trials[chosen.trial])}), step {chosen.step:,}",
+        "holds": f"trial {chosen.trial} ({title}), step {chosen.step:,}",
         "can_predict": summary is not None,
         "oracle_accuracy": chosen.values.get("oracle_accuracy"),
         "curves": sections.curves(
@@ -65,18 +66,18 @@ def _tables(search: Search, records: Records, decision: Decision, rule: str) -> 
     if "oracle_accuracy" in chosen.values:
         columns["oracle_accuracy"] = "oracle accuracy"
 
-    opinions = []
+    top, opinions = decision.ranking[0], []
     for name, validator in VALIDATORS.items():
         order = [checkpoint.trial for checkpoint in finalists(passing, name)]
-        if chosen.trial in order:
-            lead = merit(chosen, name) - merit(baseline or chosen, name)
+        if top.trial in order:
+            lead = merit(top, name) - merit(baseline or top, name)
             opinions.append(
                 {
                     "title": validator.title,
                     "votes": name in JURY,
                     "first": order[0],
-                    "place": order.index(chosen.trial) + 1,
-                    "prefers": "the choice"
+                    "place": order.index(top.trial) + 1,
+                    "prefers": f"trial {top.trial}"
                     if lead > 0
                     else "source-only"
                     if lead < 0
@@ -90,6 +91,7 @@ def _tables(search: Search, records: Records, decision: Decision, rule: str) -> 
             objections[checkpoint.trial].append(objection)
     return {
         "titles": [trial_title(trial) for trial in search.trials],
+        "chosen": chosen.trial,
         "columns": columns,
         "ranking": decision.ranking,
         "opinions": opinions,

@@ -11,7 +11,7 @@ from jaxts.runs.report import charts, of_run, of_search
 from jaxts.runs.search.folder import SearchFolder
 
 
-def write_report(path: Path) -> Path:
+def write_report(path: Path, failure: str | None = None) -> Path:
     """Make `report.html` in the folder of a run or a search, finished or not."""
     search, run = SearchFolder(path), RunFolder(path)
     contents = of_search.contents(search) if search.exists() else of_run.contents(run)
@@ -23,7 +23,7 @@ def write_report(path: Path) -> Path:
     )
     templates.globals["charts"] = charts
     page = templates.get_template("report.html").render(
-        contents, folder=shlex.quote(str(path)), environment=run.environment()
+        contents, failure=failure, folder=shlex.quote(str(path)), environment=run.environment()
     )
     write_atomically(run.report, page)
     return run.report

@@ -36,13 +36,13 @@ def curves(
     return {
         "scores": [
             curve("transfer_score", "Transfer Score = H + M − U"),
-            curve("hopkins", "H: how features cluster (higher is better)"),
+            curve("hopkins", "H: clustering of features"),
             curve(
                 "mutual_information",
-                "M: confident, varied predictions (higher is better)",
+                "M: sure, varied predictions",
                 1 / math.log(len(manifest.classes)),
             ),
-            curve("uniformity", "U: uneven class weights (lower is better)"),
+            curve("uniformity", "U: uneven class weights"),
         ],
         "oracle": "oracle_accuracy" in keys and curve("oracle_accuracy", "Oracle accuracy, %", 100),
         "losses": [

@@ -100,6 +100,8 @@ def adapt(
     folder.require_free_for(search)
     announce("\n".join(inputs.describe()), enabled=progress)
     if (summary := folder.summary()) is not None:
+        if inputs.oracle is not None and "oracle_accuracy" not in summary["ranking"][0]:
+            announce("Note:    the search had finished, so no oracle is measured", enabled=progress)
         return select(folder.path, by=summary["rule"])
 
     examiners = {
@@ -139,7 +141,11 @@ def adapt(
             enabled=progress,
         )
         Pool(folder, search, examiners, report).run()
-        record_views(choices(search, folder.records()))
+        try:
+            record_views(choices(search, folder.records()))
+        except DivergedError:
+            write_report(folder.path)
+            raise
     return select(folder.path)
 
 

@@ -1,5 +1,6 @@
 """Guards and rankings. They are functions of the records, and never read oracle accuracy."""
 
+import itertools
 import math
 from collections.abc import Iterable, Sequence
 
@@ -14,6 +15,7 @@ BASELINE = 0  # the source-only trial
 _SOURCE_LOSS = 0.1  # of accuracy, beyond the sampling error
 _VANISHED = 0.1  # of the rows that source-only gives the class
 _ENOUGH_ROWS = 10
+_MANY_VANISHED = 0.3  # of all rows
 _PATIENCE = 3
 
 
@@ -58,9 +60,11 @@ class Guards:
         before, after = (class_counts(c, len(classes)) for c in (self.baseline, checkpoint))
         # Source-only may heap a shifted target on one class, which then rightly shrinks.
         expected = np.minimum(before, len(checkpoint.predicted) / len(classes))
-        vanished = (expected >= _ENOUGH_ROWS) & (after < _VANISHED * expected)
-        if vanished.any():
-            return f"class {classes[vanished.argmax()]!r} has vanished"
+        vanished = after <= _VANISHED * expected
+        # Small classes vanish by chance, so they count only when they add up.
+        sizeable = (vanished & (expected >= _ENOUGH_ROWS)).any()
+        if sizeable or expected[vanished].sum() > _MANY_VANISHED * len(checkpoint.predicted):
+            return f"class {classes[np.argmax(expected * vanished)]!r} has vanished"
         return None
 
     def passing(self, checkpoints: Iterable[Checkpoint]) -> list[Checkpoint]:
@@ -100,14 +104,15 @@ def finalists(passing: Sequence[Checkpoint], rule: str) -> list[Checkpoint]:
 
     EnsV is not known while a trial trains, so it ranks those that the default rule kept.
     """
-    within = DEFAULT_RULE if rule == "ensv" else rule
-    trials = sorted({checkpoint.trial for checkpoint in passing})
-    found = (best((c for c in passing if c.trial == trial), within) for trial in trials)
+    if rule == "ensv":
+        return sorted(finalists(passing, DEFAULT_RULE), key=lambda c: -merit(c, rule))
+    by_trial = itertools.groupby(sorted(passing, key=lambda c: c.key), lambda c: c.trial)
+    found = (best(checkpoints, rule) for _, checkpoints in by_trial)
     return sorted((c for c in found if c is not None), key=lambda c: -merit(c, rule))
 
 
 def worth_keeping(guards: Guards, checkpoints: Sequence[Checkpoint]) -> set[tuple[int, int]]:
     """The checkpoints that some rule may choose, whatever trials are still to come."""
     passing = guards.passing(checkpoints)
-    leaders = [best(passing, rule) for rule in VALIDATORS if rule != "ensv"]
+    leaders = [guards.baseline, *(best(passing, rule) for rule in VALIDATORS if rule != "ensv")]
     return {c.key for c in (*leaders, *finalists(passing, DEFAULT_RULE)) if c is not None}

@@ -9,6 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from jaxts.errors import InputError
 from jaxts.methods import RCA, SourceOnly
 from jaxts.runs.config import Config
@@ -83,12 +85,8 @@ def _usual(base: Config) -> list[Trial]:
         rca(**radius(1.5)),
         rca(**radius(2 / 3)),
         rca(entropy=1.0),
-        rca(source_alignment=0.1, target_alignment=0.1),
         {"method": "mcc", "confusion": 3.0},
-        {"method": "vada", **radius(1.5)},
         {"method": "dann", "alignment": 0.2},
-        {"method": "dan", "alignment": 3.0},
-        {"method": "mcc", "temperature": 1.5},
     ]
 
 
@@ -117,6 +115,11 @@ def _entries(space: Space) -> Any:
         raise InputError(f"{path}: cannot be read as a search space ({error})") from None
 
 
+def _alternatives(value: Any) -> list[Any]:
+    values = value if isinstance(value, list | tuple | range | np.ndarray) else [value]
+    return [one.item() if isinstance(one, np.generic) else one for one in values]
+
+
 def _expanded(entries: Any) -> list[Trial]:
     if not isinstance(entries, list | tuple) or not all(
         isinstance(entry, Mapping) and "method" in entry for entry in entries
@@ -124,10 +127,7 @@ def _expanded(entries: Any) -> list[Trial]:
         raise InputError('space: must be a list such as [{"method": "rca", "entropy": [0.1, 1]}]')
     trials: list[Trial] = []
     for entry in entries:
-        options = {
-            name.replace("-", "_"): value if isinstance(value, list | tuple) else [value]
-            for name, value in entry.items()
-        }
+        options = {name.replace("-", "_"): _alternatives(value) for name, value in entry.items()}
         if not all(options.values()) or not all(isinstance(m, str) for m in options["method"]):
             raise InputError(f"space: a list is empty, or a method is no name, in {entry}")
         if len(trials) + math.prod(map(len, options.values())) >= MAX_TRIALS:

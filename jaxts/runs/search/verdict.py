@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxts.errors import DivergedError
+from jaxts.methods import METHODS
 from jaxts.runs.search.ranking import (
     BASELINE,
     Guards,
@@ -23,7 +24,9 @@ CANNOT_TELL = "cannot tell"
 
 # The validators that rank well on their own. They vote on the winner against source-only.
 JURY = ("transfer_score", "bnm", "class_ami")
-_FAR_SHIFT = 0.15
+_FAR_SHIFT = 0.15  # of the target, gained or lost by one class
+_WELL_CLUSTERED = 0.6  # ClassAMI
+_NEARLY_AS_SURE = 0.9
 
 
 class Decision(NamedTuple):
@@ -51,7 +54,10 @@ def decide(search: Search, records: Records, rule: str) -> Decision:
         if trial not in ranked
     }
     verdict, reasons = _judge(search, ranking, guards.baseline, rule)
-    return Decision(verdict, reasons, ranking[0], guards.baseline, ranking, rejections, checkpoints)
+    chosen = ranking[0]
+    if verdict == KEEP_SOURCE_ONLY:
+        chosen = guards.baseline if guards.baseline and _adapts(search, chosen) else chosen
+    return Decision(verdict, reasons, chosen, guards.baseline, ranking, rejections, checkpoints)
 
 
 def choices(search: Search, records: Records) -> list[Checkpoint]:
@@ -64,8 +70,8 @@ def _judge(
     search: Search, ranking: list[Checkpoint], baseline: Checkpoint | None, rule: str
 ) -> tuple[str, list[str]]:
     winner, title = ranking[0], VALIDATORS[rule].title
-    if winner.trial == BASELINE:
-        if len(ranking) == 1:
+    if not _adapts(search, winner):
+        if not any(_adapts(search, checkpoint) for checkpoint in ranking):
             return KEEP_SOURCE_ONLY, ["No adapted checkpoint passed the guards."]
         return KEEP_SOURCE_ONLY, [f"No adapted model beats source-only by {title}."]
     if baseline is None:
@@ -78,27 +84,47 @@ def _judge(
     doubts = []
     if against := [name for name in JURY if merit(winner, name) < merit(baseline, name)]:
         doubts.append(f"The validators disagree: source-only is ahead by {_titles(against)}.")
-    shift, moved = balance_shift(winner, baseline, len(search.base.classes))
-    before, after = (np.mean(c.predicted == moved) for c in (baseline, winner))
+    classes = search.base.classes
+    before, after = (class_counts(c, len(classes)) / len(c.predicted) for c in (baseline, winner))
+    moved = int(np.abs(after - before).argmax())
+    shift = abs(after[moved] - before[moved])
     if shift > _FAR_SHIFT:
+        change = f"class {classes[moved]!r} from {before[moved]:.0%} to {after[moved]:.0%}"
+        if after[moved] < before[moved] and _splits_a_sure_class(winner, baseline, moved):
+            return KEEP_SOURCE_ONLY, [
+                lead,
+                f"But it takes {change} of the target, and source-only, whose classes match the "
+                "target's clusters, is sure of those rows. The target seems to be mostly that "
+                "class, and adaptation, which evens classes out, then does harm.",
+            ]
         doubts.append(
-            f"It has moved the class balance far from source-only's: class "
-            f"{search.base.classes[moved]!r} goes from {before:.0%} to {after:.0%} of the target. "
-            "Adaptation evens classes out, which is wrong if the target is mostly that class."
+            f"It has moved the class balance far from source-only's: {change} of the target. "
+            "Trust the model whose balance you find more likely."
         )
     if doubts:
         return CANNOT_TELL, [lead, *doubts]
+    ahead = [name for name in JURY if merit(winner, name) > merit(baseline, name)]
+    if not ahead:
+        return CANNOT_TELL, [lead, f"{_titles(list(JURY))} see no difference between the two."]
     return USE_ADAPTED, [
         lead,
-        f"{_titles(list(JURY))} all prefer it to source-only.",
-        f"No class loses more than {shift:.0%} of the target against source-only.",
+        f"It beats source-only by {_titles(ahead)}.",
+        f"No class's share of the target moves by more than {100 * shift:.0f} points.",
     ]
 
 
-def balance_shift(winner: Checkpoint, baseline: Checkpoint, classes: int) -> tuple[float, int]:
-    """The largest share of the target that one class loses, and that class."""
-    lost = (class_counts(baseline, classes) - class_counts(winner, classes)) / len(winner.predicted)
-    return float(lost.max()), int(lost.argmax())
+def _adapts(search: Search, checkpoint: Checkpoint) -> bool:
+    return METHODS[search.trials[checkpoint.trial]["method"]].sees_target
+
+
+def _splits_a_sure_class(winner: Checkpoint, baseline: Checkpoint, shrunk: int) -> bool:
+    """Source-only also heaps rows on one class when it is lost, but its clusters then show it."""
+    inside = baseline.predicted == shrunk
+    taken = baseline.confidence[inside & (winner.predicted != shrunk)]
+    return bool(
+        baseline.values["class_ami"] >= _WELL_CLUSTERED
+        and taken.mean(dtype=float) >= _NEARLY_AS_SURE * baseline.confidence.mean(dtype=float)
+    )
 
 
 def _titles(rules: list[str]) -> str:

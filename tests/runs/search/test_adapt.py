@@ -90,6 +90,15 @@ def test_a_killed_search_resumes_and_needs_no_labels_or_new_compilation(
         assert (tmp_path / "weights" / path.name).read_bytes() == path.read_bytes()
 
 
+def test_labels_may_join_a_search_half_way(finished_search, tmp_path, capsys):
+    ignored = shutil.ignore_patterns("summary.json")
+    copy = shutil.copytree(finished_search.folder, tmp_path / "copy", ignore=ignored)
+    path = copy / f"trials/{finished_search.ranking[-1]['trial']}.json"
+    path.write_text(path.read_text().replace("oracle_accuracy", "unknown"))
+    assert main(["select", str(copy)]) == 0
+    assert "oracle" in capsys.readouterr().out
+
+
 def test_other_numbers_share_the_compilation_and_hopeless_trials_stop(
     finished_search, tmp_path, monkeypatch
 ):

@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -67,3 +68,8 @@ def test_rcas_own_settings_do_not_reach_other_methods():
 def test_a_bad_space_is_explained(space, count, message):
     with pytest.raises(InputError, match=message):
         [trial_config(ROWS, trial) for trial in choose_trials(ROWS, space, count)]
+
+
+def test_numpy_values_can_be_stored():
+    space = [{"method": "mcc", "seed": np.arange(2), "confusion": np.float32(2)}]
+    assert json.loads(json.dumps(choose_trials(ROWS, space, None)))[2]["seed"] == 1

@@ -14,7 +14,8 @@ from jaxts.runs.search.records import Checkpoint, Search, TrialRecord
 from jaxts.runs.search.verdict import decide
 from jaxts.validators import VALIDATORS, ensv
 
-SEARCH = Search(SimpleNamespace(classes=("a", "b", "c")), [{"method": "rca"}] * 9, 400, True)
+TRIALS = [{"method": "source-only"}, *[{"method": "rca"}] * 7, {"method": "source-only", "seed": 1}]
+SEARCH = Search(SimpleNamespace(classes=("a", "b", "c")), TRIALS, 400, True)
 
 
 def checkpoint(trial, score, step=10, counts=(100, 100, 100), ramped=True, **values):
@@ -31,8 +32,8 @@ def records(*checkpoints):
     return found
 
 
-def decision(*adapted, rule="transfer_score", baseline=(100, 100, 100)):
-    return decide(SEARCH, records(checkpoint(0, 1.0, counts=baseline), *adapted), rule)
+def decision(*adapted, rule="transfer_score", baseline=(100, 100, 100), **values):
+    return decide(SEARCH, records(checkpoint(0, 1.0, counts=baseline, **values), *adapted), rule)
 
 
 def test_a_clear_winner_is_used():
@@ -74,10 +75,41 @@ def test_disagreement_leaves_the_top_model_but_no_promise():
     assert "ClassAMI" in found.reasons[-1]
 
 
-def test_a_balanced_model_is_no_sure_winner_on_a_target_of_mostly_one_class():
-    found = decision(checkpoint(1, 2.0), baseline=(15, 270, 15))
-    assert (found.verdict, found.chosen.trial) == ("cannot tell", 1)
-    assert "class 'b' goes from 90% to 33%" in found.reasons[-1]
+@pytest.mark.parametrize(
+    ("class_ami", "verdict", "held"),
+    [(0.8, "keep the source-only model", 0), (0.3, "cannot tell", 1)],
+)
+def test_a_balanced_model_is_no_sure_winner_on_a_target_of_mostly_one_class(
+    class_ami, verdict, held
+):
+    found = decision(checkpoint(1, 2.0), baseline=(15, 270, 15), class_ami=class_ami)
+    assert (found.verdict, found.chosen.trial) == (verdict, held)
+    assert "class 'b' from 90% to 33%" in found.reasons[-1]
+
+
+def test_rows_that_source_only_was_unsure_of_may_rightly_move():
+    lost = checkpoint(0, 1.0, counts=(15, 270, 15))
+    lost.confidence[15:100] = lost.confidence[200:285] = 0.4
+    assert decide(SEARCH, records(lost, checkpoint(1, 2.0)), "bnm").verdict == "cannot tell"
+
+
+def test_a_class_that_swells_is_a_doubt_too():
+    found = decision(checkpoint(1, 2.0, counts=(160, 70, 70)))
+    assert found.verdict == "cannot tell"
+    assert "class 'a' from 33% to 53%" in found.reasons[-1]
+
+
+def test_many_small_classes_vanish_together():
+    search = Search(SimpleNamespace(classes=range(300)), TRIALS, 400, True)
+    guards = Guards(search, [checkpoint(0, 1.0)._replace(predicted=np.arange(300))])
+    kept, collapsed = (checkpoint(1, 2.0)._replace(predicted=np.arange(300) % n) for n in (250, 99))
+    assert guards.objection(kept) is None
+    assert "vanished" in guards.objection(collapsed)
+
+
+def test_another_source_only_trial_is_no_adapted_model():
+    found = decision(checkpoint(1, 1.5), checkpoint(8, 2.0))
+    assert (found.verdict, found.chosen.trial) == ("keep the source-only model", 8)
 
 
 def test_lower_is_better_for_some_rules():
