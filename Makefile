@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Most of the time goes to compiling, which keeps one core busy.
+PARALLEL := --numprocesses 2 --dist loadfile
 
 .PHONY: demo test test-all lint
 
@@ -7,10 +9,10 @@ demo: .venv/installed
 	$(BIN)/python -m train.rca
 
 test: .venv/installed
-	$(BIN)/python -m pytest -m "not extended"
+	$(BIN)/python -m pytest -m "not extended" $(PARALLEL)
 
 test-all: test .venv/installed-torch
-	$(BIN)/python -m pytest -m extended
+	$(BIN)/python -m pytest -m extended $(PARALLEL)
 
 lint: .venv/installed-torch
 	$(BIN)/ruff check .

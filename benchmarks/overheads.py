@@ -40,7 +40,7 @@ def launch_seconds() -> float:
 
 def _prepare(with_training: bool) -> Work:
     config, inputs = Config.resolve("rca", None, {}), read_inputs(None, None, None)
-    manifest = Manifest.describe(config, None, inputs.source, inputs.target)
+    manifest = Manifest.describe(config, None, inputs)
     data = prepare(manifest, None, inputs).data
     scored = jax.device_put(data.scored[:])
     trainer = Trainer(manifest.model, config.plan, config.recipe(), data)

@@ -36,7 +36,7 @@ def waiting_share(images: Path, image_size: int, steps: int) -> float:
     inputs = read_inputs(images, images)
     settings = {"frozen": False, "stream": "always", "image_size": image_size}
     config = configure("source-only", None, settings, inputs.source, inputs.target)
-    manifest = Manifest.describe(config, None, inputs.source, inputs.target)
+    manifest = Manifest.describe(config, None, inputs)
     setup = prepare(*with_backbone(manifest, None, None), inputs)
     trainer = Trainer(setup.manifest.model, config.plan, config.recipe(), setup.data)
     assert trainer.stream is not None

@@ -14,8 +14,12 @@ def test_the_default_run_works_from_the_wheel_outside_the_checkout(tmp_path):
     (wheel,) = tmp_path.glob("jaxts_uda-*.whl")
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(tmp_path / "site")
-        shipped = {name for name in archive.namelist() if name.endswith(".py")}
-    sources = {path.relative_to(ROOT).as_posix() for path in ROOT.glob("jaxts/**/*.py")}
+        shipped = {name for name in archive.namelist() if name.endswith((".py", ".html", ".css"))}
+    sources = {
+        path.relative_to(ROOT).as_posix()
+        for kind in ("py", "html", "css")
+        for path in ROOT.glob(f"jaxts/**/*.{kind}")
+    }
     assert shipped == sources | {"train/rca.py"}
     (entry_points,) = tmp_path.glob("site/*.dist-info/entry_points.txt")
     assert "jaxts = jaxts.cli.entry:run" in entry_points.read_text()
@@ -29,3 +33,4 @@ def test_the_default_run_works_from_the_wheel_outside_the_checkout(tmp_path):
     assert re.search(r"Chosen step: +4 of 4\nTransfer Score: +-?\d\.\d+\n", output)
     assert re.search(r"Target accuracy \(oracle\): [\d.]+% \(source-only: [\d.]+%\)", output)
     assert len(list(tmp_path.glob("runs/rca-quick-*/**/summary.json"))) == 2
+    assert len(list(tmp_path.glob("runs/rca-quick-*/**/report.html"))) == 2

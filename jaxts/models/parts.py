@@ -110,7 +110,7 @@ class OwnEncoder:
 
 
 def _with_values(module: nnx.Module, params: Any, statistics: Any) -> Any:
-    graph, _, _, rest = nnx.split(module, nnx.Param, nnx.BatchStat, ...)
+    graph, *_, rest = nnx.split(module, nnx.Param, nnx.BatchStat, ...)
     return nnx.merge(graph, params, statistics, rest, copy=True)
 
 

@@ -83,12 +83,13 @@ def fit(
     if tensorboard:
         require_tensorboard()
     progress = progress and hosts.is_first()
-    columns = {"label_column": label_column, "id_column": id_column}
-    inputs = read_inputs(source, target, target_test, task=task, **columns)
+    inputs = read_inputs(
+        source, target, target_test, task=task, label_column=label_column, id_column=id_column
+    )
     preset, datasets = preset or task, (inputs.source, inputs.target)
     config = configure(method, preset, settings, *datasets, own_encoder=encoder is not None)
     require_divisible(config.plan.batch_size)
-    manifest = Manifest.describe(config, preset, *datasets, **columns)
+    manifest = Manifest.describe(config, preset, inputs)
     manifest, backbone = with_backbone(manifest, encoder, backbone_weights)
     folder = RunFolder(Path("runs", manifest.folder_name()) if out is None else Path(out))
     hosts.require_same_run(manifest.sha256())

@@ -18,6 +18,8 @@ class Inputs(NamedTuple):
     source: Dataset
     target: Dataset  # never has labels
     oracle: Dataset | None
+    label_column: str | None
+    id_column: str | None
 
     def describe(self) -> list[str]:
         """What was read, and what was left out, for the user."""
@@ -27,7 +29,7 @@ class Inputs(NamedTuple):
             f"Target:  {self.target.name}: {self.target.describe()}",
             f"Classes: {len(classes):,}: {listed(classes, 12)}",
         ]
-        notes = [note for dataset in self if dataset is not None for note in dataset.notes]
+        notes = [note for dataset in self[:3] if dataset is not None for note in dataset.notes]
         return lines + [f"Note:    {note}" for note in dict.fromkeys(notes)]
 
 
@@ -73,7 +75,9 @@ def read_inputs(
             oracle = target_set
         except UnknownLabelError as error:  # placeholders such as −1 must not prevent training
             _log.warning("No oracle accuracy will be measured. %s", error)
-    return Inputs(source_set, dataclasses.replace(target_set, labels=None), oracle)
+    return Inputs(
+        source_set, dataclasses.replace(target_set, labels=None), oracle, label_column, id_column
+    )
 
 
 def _matched(dataset: Dataset, source: Dataset) -> Dataset:

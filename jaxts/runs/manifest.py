@@ -15,6 +15,7 @@ from jaxts.errors import InputError
 from jaxts.models.model import Domain, Model
 from jaxts.models.parts import OwnEncoder
 from jaxts.runs.config import Config
+from jaxts.runs.inputs import Inputs
 from jaxts.training.step import TrainState, initial_state
 
 FORMAT_VERSION = 1
@@ -50,25 +51,17 @@ class Manifest:
     own_encoder: OwnEncoder | None = None  # code, so it is not stored
 
     @classmethod
-    def describe(
-        cls,
-        config: Config,
-        preset: str | None,
-        source: Dataset,
-        target: Dataset,
-        label_column: str | None = None,
-        id_column: str | None = None,
-    ) -> Self:
-        labelling = fingerprint(source.require_labels()), source.columns
-        records = _record(source, labelling), _record(target)
+    def describe(cls, config: Config, preset: str | None, inputs: Inputs) -> Self:
+        source = inputs.source
         return cls(
             config,
             preset,
             source.classes(),
             source.columns,
-            label_column,
-            id_column,
-            *records,
+            inputs.label_column,
+            inputs.id_column,
+            _record(source, [fingerprint(source.require_labels()), source.columns]),
+            _record(inputs.target),
             source.open_width,
         )
 
@@ -142,7 +135,7 @@ class Manifest:
 
         def record(fields: dict[str, Any]) -> DomainRecord:
             pixels = fields["pixels"] and PixelRange(**fields["pixels"])
-            return DomainRecord(**fields | {"pixels": pixels})
+            return dataclasses.replace(DomainRecord(**fields), pixels=pixels)
 
         return cls(
             Config.resolve(stored["method"], None, stored["settings"]),

@@ -20,7 +20,7 @@ from jaxts.runs.folder import RunFolder
 from jaxts.runs.manifest import Manifest
 from jaxts.runs.preprocessing import Preprocessing
 from jaxts.runs.search.folder import SearchFolder
-from jaxts.training.evaluation import logits_on_host
+from jaxts.training.evaluation import confidence_of, logits_on_host
 
 
 class Predictions(NamedTuple):
@@ -82,7 +82,7 @@ class Predictor:
         dataset = self.read(data)
         inputs = self._preprocessing.lazily(dataset, domain)
         logits = logits_on_host(self._manifest.model, self._variables, inputs, domain, head)
-        confidence = 1 / np.exp(logits - logits.max(axis=1, keepdims=True)).sum(axis=1)
+        confidence = confidence_of(logits)
         labels = np.array(self.classes)[logits.argmax(axis=1)]
         ids = range(len(dataset)) if dataset.ids is None else dataset.ids
         return Predictions(labels, confidence, logits, ids)

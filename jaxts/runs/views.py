@@ -19,7 +19,7 @@ from jaxts.models.model import Model
 from jaxts.models.parts import Variables
 from jaxts.runs.setup import Setup
 from jaxts.runs.tensor_files import save_tensors
-from jaxts.training.evaluation import features_on_host
+from jaxts.training.evaluation import confidence_of, features_on_host
 
 _TARGET_ROWS = 2_000
 _PLOTTED_ROWS = 300  # of each domain
@@ -70,9 +70,9 @@ class Viewer:
             model, variables, subset(self._data.source, source_rows), "source"
         )
         target = features_on_host(model, variables, subset(self._data.target, self._rows), "target")
-        logits = target.logits
+        logits = np.asarray(target.logits)
         predicted = logits.argmax(axis=1)
-        confidence = 1 / np.exp(logits - logits.max(axis=1, keepdims=True)).sum(axis=1)
+        confidence = confidence_of(logits)
         counts = np.bincount(predicted, minlength=model.classes)
         plotted = sample_rows(len(predicted), _PLOTTED_ROWS)
         return View(

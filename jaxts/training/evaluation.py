@@ -44,7 +44,7 @@ def logits_on_host(
 ) -> np.ndarray:
     """For any number of rows, which need not fit in memory."""
     infer = _jitted(model, variables, domain, head)
-    return _in_chunks(lambda chunk: infer(chunk).logits, inputs)
+    return _in_chunks(lambda chunk: np.asarray(infer(chunk).logits), inputs)
 
 
 def features_on_host(
@@ -52,6 +52,11 @@ def features_on_host(
 ) -> HeadOutput:
     """As `logits_on_host`, with the features too."""
     return _in_chunks(_jitted(model, variables, domain, "class"), inputs)
+
+
+def confidence_of(logits: np.ndarray) -> np.ndarray:
+    """The softmax probability of each row's predicted class."""
+    return 1 / np.exp(logits - logits.max(axis=1, keepdims=True)).sum(axis=1)
 
 
 def _jitted(

@@ -83,12 +83,13 @@ def adapt(
         raise InputError("early-stop is for jaxts train; a search stops hopeless trials itself")
     if jax.process_count() > 1:
         raise InputError("a search runs on one host; it uses all the devices there")
-    columns = {"label_column": label_column, "id_column": id_column}
-    inputs = read_inputs(source, target, target_test, task=task, **columns)
+    inputs = read_inputs(
+        source, target, target_test, task=task, label_column=label_column, id_column=id_column
+    )
     preset, datasets = preset or task, (inputs.source, inputs.target)
     config = configure(RCA.name, preset, settings, *datasets, own_encoder=encoder is not None)
     pool = choose_trials(config, space, trials)
-    base = Manifest.describe(config, preset, *datasets, **columns)
+    base = Manifest.describe(config, preset, inputs)
     held_out = hold_out(inputs.source.class_indices(base.classes))
     if held_out.sum() < 2:
         raise InputError(f"{inputs.source.name}: a search needs 2 more rows than classes")

@@ -66,28 +66,29 @@ def _usual(base: Config) -> list[Trial]:
     """The default pool. A shorter search takes its start."""
     settings = base.settings()
 
-    def radius(factor: float) -> Trial:
-        return {"vat_radius": _rounded(factor * settings["vat_radius"])}
+    def scaled(**factors: float) -> Trial:
+        return {name: _like(settings[name], factor) for name, factor in factors.items()}
 
     def rca(**changes: Any) -> Trial:
         return {"method": "rca", **changes}
 
-    others = [{"method": name} for name in ("mcc", "vada", "dann", "dan", "adabn")]
+    others: list[Trial] = [{"method": name} for name in ("vada", "dann", "dan", "adabn")]
     if base.architecture.network != "mlp":
-        warped = {"affine": 0.5}
-        return [rca(), rca(**warped, color=1.0, **radius(1 / 4)), rca(**warped), *others]
+        # For a target in other colours. Those take a gentler, steadier start to learn.
+        recolored = {"color": 1.0, "instance_norm": True}
+        if base.method.ramps_end() == settings["ramp"]:  # a curriculum leaves no room for more
+            recolored["ramp"] = max(0.5, settings["ramp"])
+        recolored |= scaled(vat_radius=1 / 6, entropy=1 / 3, learning_rate=0.4)
+        recolored |= scaled(batch_size=2, steps=0.75)
+        return [rca(), rca(affine=0.5), rca(**recolored), {"method": "mcc"}, *others]
+    # At its usual strength, MCC makes an mlp certain of every row, right or wrong, and so tops
+    # the Transfer Score with a worse model.
+    others.insert(0, {"method": "mcc", "temperature": 1.0, "confusion": 0.1})
     if base.architecture.trains_backbone() and base.architecture.backbone != "own":
         photos = {"crop": 0.3, "flip": 0.5, "color": 0.2}
-        return [rca(), rca(**photos), *others, {"method": "mcc", **photos}, rca(**radius(2))]
-    return [
-        rca(),
-        *others,
-        rca(**radius(1.5)),
-        rca(**radius(2 / 3)),
-        rca(entropy=1.0),
-        {"method": "mcc", "confusion": 3.0},
-        {"method": "dann", "alignment": 0.2},
-    ]
+        return [rca(), rca(**photos), *others, rca(**scaled(vat_radius=2))]
+    radii = (rca(**scaled(vat_radius=factor)) for factor in (1.5, 2 / 3))
+    return [rca(), *others, *radii, rca(entropy=1.0), {"method": "dann", "alignment": 0.2}]
 
 
 def _drawn(base: Config) -> Iterator[Trial]:
@@ -95,12 +96,13 @@ def _drawn(base: Config) -> Iterator[Trial]:
     settings, draws = base.settings(), random.Random(0)
     reach = {"vat_radius": 3, "entropy": 3, "learning_rate": 2, "source_alignment": 10}
     while True:
-        trial = {k: _rounded(settings[k] * v ** draws.uniform(-1, 1)) for k, v in reach.items()}
+        trial = {k: _like(settings[k], v ** draws.uniform(-1, 1)) for k, v in reach.items()}
         yield {"method": "rca", **trial, "target_alignment": trial["source_alignment"]}
 
 
-def _rounded(value: float) -> float:
-    return float(f"{value:.2g}")
+def _like(value: float, factor: float) -> float:
+    """A multiple of `value` that is of its type, and short enough to print."""
+    return math.ceil(value * factor) if isinstance(value, int) else float(f"{value * factor:.2g}")
 
 
 def _entries(space: Space) -> Any:
