@@ -63,7 +63,8 @@ def finite(matrix: jax.Array) -> jax.Array:
 
 def finite_logits(logits: jax.Array) -> jax.Array:
     """Whether softmax is defined for every row: −∞ only masks a class."""
-    return finite(jnp.maximum(logits, 0)) & jnp.isfinite(logits.max(axis=1)).all()
+    # Comparisons, because a maximum over a large array can drop NaN on XLA's CPU back end.
+    return (logits < jnp.inf).all() & (logits > -jnp.inf).any(axis=1).all()
 
 
 def same_size(axis: int, **arrays: jax.Array) -> None:
