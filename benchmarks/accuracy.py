@@ -20,6 +20,7 @@ from benchmarks.shifts import CREDIT, SHIFTS
 
 DIGIT_TASKS = ("mnist-usps", "usps-mnist", "default")
 TASKS = (*DIGIT_TASKS, "amazon-webcam-photos", "amazon-webcam-googlenet", "books-kitchen")
+BASELINES = ("source-only", "adabn")
 METHODS = {"rca": "RCA", "source_only": "Source-only", "adabn": "AdaBN"}
 
 
@@ -28,7 +29,7 @@ def measure(
     data: Path | None,
     seeds: Sequence[int],
     flags: Sequence[str] = (),
-    baselines: bool = True,
+    baselines: Sequence[str] = BASELINES,
 ) -> dict[str, Any]:
     files = _files(task, data)
     flags = [*flags, *(f"--{role.replace('_', '-')}={path}" for role, path in files.items())]
@@ -38,7 +39,7 @@ def measure(
             folder, seeded = Path(scratch, "rca"), [*flags, f"--seed={seed}"]
             cache = Path(scratch, "cache")  # empty, so that the time includes extracting features
             run = {"seed": seed, **run_training("rca", folder, seeded, cache)}
-            for method in ("source-only", "adabn") if baselines else ():
+            for method in baselines:
                 # The default run has trained its own source-only, within the time measured.
                 result = run_training(method, folder / method, seeded, cache)
                 run |= {key: value for key, value in result.items() if "oracle" in key}
@@ -109,7 +110,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--data", type=Path, help="laid out as in docs/accuracy.md")
     parser.add_argument("--tasks", nargs="+", choices=TASKS, help="default: all that have data")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
-    parser.add_argument("--no-baselines", dest="baselines", action="store_false")
+    parser.add_argument("--baselines", nargs="*", choices=BASELINES, default=BASELINES)
     parser.add_argument("--json", action="store_true")
     options, flags = parser.parse_known_args(arguments)
     results = [

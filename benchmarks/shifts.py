@@ -75,4 +75,5 @@ SHIFTS = {
 }
 SHIFTS["photos-imbalanced"] = SHIFTS["webcam-amazon-photos"]._replace(largest_share=0.5)
 SHIFTS["googlenet-imbalanced"] = SHIFTS["webcam-amazon-googlenet"]._replace(largest_share=0.6)
+SHIFTS["webcam-imbalanced"] = SHIFTS["amazon-webcam-googlenet"]._replace(largest_share=0.5)
 SHIFTS["reviews-imbalanced"] = Shift(_BOOKS, _KITCHEN, largest_share=0.9)

@@ -1,5 +1,6 @@
 """The process around the command: its exit status, and Ctrl-C."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -20,6 +21,8 @@ def run(arguments: Sequence[str] | None = None) -> NoReturn:
 
         return main(arguments)
 
+    if isinstance(sys.stdout, io.TextIOWrapper):  # the locale's encoding may lack a user's names
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         sys.exit(ThreadPoolExecutor(1).submit(command).result())
     except KeyboardInterrupt:

@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 
 import jaxts
+from jaxts.cli.entry import run
 from jaxts.cli.main import main
 from jaxts.cli.predict import _cell
 from tests.samples import contents, shifted_bars
@@ -74,3 +75,12 @@ def test_missing_things_are_named(predict, tmp_path, capsys):
     causes = ["holds no image files", "no such file", "is not a run folder"]
     for line, cause in zip(capsys.readouterr().err.splitlines(), causes, strict=True):
         assert cause in line
+
+
+def test_names_are_written_as_utf_8_in_any_locale(finished_run, tmp_path, monkeypatch):
+    Image.fromarray(IMAGES[0]).save(tmp_path / "猫.png")
+    monkeypatch.setattr("sys.stdout", stdout := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    with pytest.raises(SystemExit, match="0"):
+        run(["predict", str(finished_run.folder), str(tmp_path)])
+    stdout.flush()
+    assert "猫.png," in stdout.buffer.getvalue().decode()

@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import subprocess
@@ -47,6 +48,8 @@ def files(tmp_path, monkeypatch):
         (["--source=source.npz", "--target=single.npz"], "single.npz: training needs at least 2"),
         ([*FILES, "--target-test=target.npz"], "target.npz: needs labels"),
         ([*FILES, "--target-test=numbered.npz"], "numbered.npz: holds the label 0"),
+        (["--task=svhn"], "mnist-svhn, svhn-mnist"),
+        (["--task=mnist-mnistm"], "--target"),
         (["--preset=svhn"], "choose from mnist-svhn, svhn-mnist"),
         (["--steps=many"], "--steps: invalid int value"),
         (["--eval-every=0"], "eval-every must be at least 1"),
@@ -79,6 +82,14 @@ def test_a_preset_trains_on_data_of_mixed_sizes_and_channels(capsys, tmp_path):
     assert "\x1b" not in error
     first = saved_state(tmp_path / "run", 2).params["encoder"]["layers"][0]
     assert first["kernel"].shape == (3, 3, 3, 64)
+
+
+def test_a_task_brings_its_preset(monkeypatch, tmp_path):
+    monkeypatch.setattr("jaxts.runs.driver.train", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        main(["train", "rca", "--task=mnist-mnistm", *FILES, "--out=run"])
+    config = json.loads((tmp_path / "run/config.json").read_text())
+    assert (config["preset"], config["settings"]["network"]) == ("mnist-mnistm", "small")
 
 
 def test_running_out_of_memory_gets_one_line(monkeypatch, capsys):

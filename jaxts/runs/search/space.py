@@ -72,18 +72,17 @@ def _usual(base: Config) -> list[Trial]:
     def rca(**changes: Any) -> Trial:
         return {"method": "rca", **changes}
 
-    others: list[Trial] = [{"method": name} for name in ("vada", "dann", "dan", "adabn")]
+    # At its usual strength MCC is certain of every row, right or wrong, and so tops the Transfer
+    # Score with a worse model.
+    others: list[Trial] = [{"method": "mcc", "temperature": 1.0, "confusion": 0.1}]
+    others += [{"method": name} for name in ("vada", "dann", "dan", "adabn")]
     if base.architecture.network != "mlp":
         # For a target in other colours. Those take a gentler, steadier start to learn.
         recolored = {"color": 1.0, "instance_norm": True}
         if base.method.ramps_end() == settings["ramp"]:  # a curriculum leaves no room for more
             recolored["ramp"] = max(0.5, settings["ramp"])
-        recolored |= scaled(vat_radius=1 / 6, entropy=1 / 3, learning_rate=0.4)
-        recolored |= scaled(batch_size=2, steps=0.75)
-        return [rca(), rca(affine=0.5), rca(**recolored), {"method": "mcc"}, *others]
-    # At its usual strength, MCC makes an mlp certain of every row, right or wrong, and so tops
-    # the Transfer Score with a worse model.
-    others.insert(0, {"method": "mcc", "temperature": 1.0, "confusion": 0.1})
+        recolored |= scaled(vat_radius=1 / 6, entropy=1 / 3, learning_rate=0.4, batch_size=2)
+        return [rca(), rca(affine=0.5), rca(**recolored), *others]
     if base.architecture.trains_backbone() and base.architecture.backbone != "own":
         photos = {"crop": 0.3, "flip": 0.5, "color": 0.2}
         return [rca(), rca(**photos), *others, rca(**scaled(vat_radius=2))]

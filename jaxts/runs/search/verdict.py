@@ -25,8 +25,10 @@ CANNOT_TELL = "cannot tell"
 # The validators that rank well on their own. They vote on the winner against source-only.
 JURY = ("transfer_score", "bnm", "class_ami")
 _FAR_SHIFT = 0.15  # of the target, gained or lost by one class
+_DOMINANT = 0.2  # above an even share
+_DOMINANT_LOSS = 0.05  # evening classes out starts with such a class, so less is far for it
 _WELL_CLUSTERED = 0.6  # ClassAMI
-_NEARLY_AS_SURE = 0.9
+_NEARLY_AS_SURE = 0.8
 
 
 class Decision(NamedTuple):
@@ -86,11 +88,15 @@ def _judge(
         doubts.append(f"The validators disagree: source-only is ahead by {_titles(against)}.")
     classes = search.base.classes
     before, after = (class_counts(c, len(classes)) / len(c.predicted) for c in (baseline, winner))
-    moved = int(np.abs(after - before).argmax())
-    shift = abs(after[moved] - before[moved])
-    if shift > _FAR_SHIFT:
+    shift, largest = np.abs(after - before).max(), int(before.argmax())
+    evened = (
+        before[largest] > 1 / len(classes) + _DOMINANT
+        and before[largest] - after[largest] > _DOMINANT_LOSS
+    )
+    if evened or shift > _FAR_SHIFT:
+        moved = largest if evened else int(np.abs(after - before).argmax())
         change = f"class {classes[moved]!r} from {before[moved]:.0%} to {after[moved]:.0%}"
-        if after[moved] < before[moved] and _splits_a_sure_class(winner, baseline, moved):
+        if evened and _splits_a_sure_class(winner, baseline, moved):
             return KEEP_SOURCE_ONLY, [
                 lead,
                 f"But it takes {change} of the target, and source-only, whose classes match the "

@@ -93,6 +93,12 @@ def test_rows_that_source_only_was_unsure_of_may_rightly_move():
     assert decide(SEARCH, records(lost, checkpoint(1, 2.0)), "bnm").verdict == "cannot tell"
 
 
+def test_a_dominant_class_needs_to_lose_less():
+    same_loss = [((180, 60, 60), (156, 72, 72)), ((140, 80, 80), (116, 92, 92))]
+    verdicts = [decision(checkpoint(1, 2.0, counts=b), baseline=a).verdict for a, b in same_loss]
+    assert verdicts == ["keep the source-only model", "use the adapted model"]
+
+
 def test_a_class_that_swells_is_a_doubt_too():
     found = decision(checkpoint(1, 2.0, counts=(160, 70, 70)))
     assert found.verdict == "cannot tell"
