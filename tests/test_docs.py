@@ -44,7 +44,7 @@ def test_the_example_of_an_own_encoder(tmp_path, monkeypatch):
 def test_the_example_of_a_search(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = run_example("docs/selection.md")
-    assert {row["settings"]["method"] for row in names["result"].ranking} == {"source-only", "mcc"}
+    assert {row["settings"]["method"] for row in names["result"].ranking} == {"source-only", "dan"}
     assert (names["predictions"].labels == names["labels"][900:]).mean() > 0.8
 
 

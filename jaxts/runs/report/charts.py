@@ -16,6 +16,7 @@ _CLASS_COLORS = (
     *("#332288", "#cc6677", "#117733", "#ddcc77", "#88ccee"),
     *("#882255", "#44aa99", "#999933", "#aa4499", "#000000"),
 )
+LETTERS = "ABCDEFGHIJ"
 _OTHER_COLOR = "#c8c8c8"
 
 Series = Sequence[tuple[int, float]]
@@ -89,13 +90,13 @@ def scatter(view: View, target_classes: np.ndarray, colors: dict[int, str]) -> d
             zip(places.round(1).tolist(), classes.tolist(), strict=True)
         )
     ]
-    # A number on each class, so that nothing rests on colour alone.
-    numbers = [
-        (number, *np.median(places[:sources][view.source_labels == index], axis=0).round(1))
-        for number, index in enumerate(colors, 1)
+    # A letter on each class, so that nothing rests on colour alone.
+    letters = [
+        (LETTERS[place], *np.median(places[:sources][view.source_labels == index], axis=0).round(1))
+        for place, index in enumerate(colors)
         if index in view.source_labels
     ]
-    return {"points": sorted(points, key=lambda p: p["color"] != _OTHER_COLOR), "numbers": numbers}
+    return {"points": sorted(points, key=lambda p: p["color"] != _OTHER_COLOR), "letters": letters}
 
 
 def embed(features: np.ndarray) -> np.ndarray:

@@ -72,10 +72,8 @@ def _usual(base: Config) -> list[Trial]:
     def rca(**changes: Any) -> Trial:
         return {"method": "rca", **changes}
 
-    # At its usual strength MCC is certain of every row, right or wrong, and so tops the Transfer
-    # Score with a worse model.
-    others: list[Trial] = [{"method": "mcc", "temperature": 1.0, "confusion": 0.1}]
-    others += [{"method": name} for name in ("vada", "dann", "dan", "adabn")]
+    # Not MCC: it is certain of every row, right or wrong, and so tops the score with a worse model.
+    others = [{"method": name} for name in ("vada", "dann", "dan", "adabn")]
     if base.architecture.network != "mlp":
         # For a target in other colours. Those take a gentler, steadier start to learn.
         recolored = {"color": 1.0, "instance_norm": True}

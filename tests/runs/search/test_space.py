@@ -17,9 +17,9 @@ PHOTOS = Config.resolve("rca", None, {"backbone": "resnet18"}, FINE_TUNING)
 
 
 @pytest.mark.parametrize("base", [DIGITS, ROWS, PHOTOS, Config.resolve("rca", "mnist-svhn", {})])
-def test_the_usual_pool_covers_all_methods_and_augments_where_the_encoder_trains(base):
+def test_the_usual_pool_covers_the_methods_and_augments_where_the_encoder_trains(base):
     configs = [trial_config(base, trial) for trial in choose_trials(base, None, None)]
-    assert {config.method.name for config in configs} == METHODS.keys()
+    assert {config.method.name for config in configs} == METHODS.keys() - {"mcc"}
     assert len(set(configs)) == len(configs)
     assert any(not config.augmentation.is_off() for config in configs) == (base is not ROWS)
 
