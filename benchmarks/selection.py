@@ -19,14 +19,14 @@ from benchmarks import reporting
 from benchmarks.shifts import CREDIT, SHIFTS
 from jaxts.runs.config import Config
 from jaxts.runs.search.folder import SearchFolder
-from jaxts.runs.search.ranking import BASELINE, DEFAULT_RULE, Guards, best, merit
+from jaxts.runs.search.ranking import BASELINE, DEFAULT_RULE, RULES, Guards, best, merit
 from jaxts.runs.search.records import Checkpoint, Records, Search
 from jaxts.runs.search.space import trial_title
 from jaxts.runs.search.verdict import decide
 from jaxts.runs.selection import select
-from jaxts.validators import VALIDATORS
 
-DEFAULT = "default: Transfer Score with guards"
+DEFAULT = "default: Score + ClassAMI, with guards"
+SCORE_ALONE = "Transfer Score, with guards"
 
 
 def compare(search: Search, records: Records) -> dict[str, Any]:
@@ -39,13 +39,14 @@ def compare(search: Search, records: Records) -> dict[str, Any]:
     lasts = [r.checkpoints[-1] for t, r in records.items() if t != BASELINE and r.checkpoints]
 
     picks = {DEFAULT: _oracle(decision.chosen), "the same without pruning": _oracle(whole.chosen)}
+    picks[SCORE_ALONE] = _oracle(decide(search, pruned, "transfer_score").chosen)
     correlations = {}
-    for name, validator in VALIDATORS.items():
+    for name, title in RULES.items():
         if pick := best(pool, name):
-            picks[validator.title] = _oracle(pick)
+            picks[title] = _oracle(pick)
         with warnings.catch_warnings(action="ignore"):  # a constant validator gives NaN
             ranks = scipy.stats.spearmanr([merit(c, name) for c in pool], accuracies)
-        correlations[validator.title] = float(np.nan_to_num(ranks.statistic))
+        correlations[title] = float(np.nan_to_num(ranks.statistic))
     picks["the last checkpoint of an adapted trial"] = statistics.fmean(map(_oracle, lasts))
     picks["a random checkpoint"] = statistics.fmean(accuracies)
 
@@ -105,13 +106,24 @@ def print_results(results: dict[str, dict[str, Any]]) -> None:
 
     print("Oracle accuracy in percent")
     reporting.print_table(
-        ["Shift", "Best", "Source-only", "Pick", "Regret", "Verdict", "Chosen", "Trials, s"],
+        [
+            "Shift",
+            "Best",
+            "Source-only",
+            "Pick",
+            "Regret",
+            "By the score alone",
+            "Verdict",
+            "Chosen",
+            "Trials, s",
+        ],
         (
             [
                 shift,
                 *(f"{r[key]:.1f}" for key in ("oracle_best", "oracle_source_only")),
                 f"{r['oracle_picks'][DEFAULT]:.1f}",
                 f"{regret:.1f}",
+                f"{r['oracle_best'] - r['oracle_picks'][SCORE_ALONE]:.1f}",
                 r["verdict"],
                 r["chosen"],
                 f"{r['trial_seconds']:.0f}",

@@ -35,12 +35,14 @@ def test_the_example_of_fit(tmp_path, monkeypatch):
     assert names["result"].oracle_accuracy is None
 
 
+@pytest.mark.extended
 def test_the_example_of_an_own_encoder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = run_example("docs/networks.md")
     assert (names["predictions"].labels == names["labels"][900:]).mean() > 0.5
 
 
+@pytest.mark.extended
 def test_the_example_of_a_search(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = run_example("docs/selection.md")

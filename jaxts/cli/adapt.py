@@ -10,10 +10,9 @@ from jaxts.cli.flags import add_inputs, add_settings, join_labels
 from jaxts.methods import RCA
 from jaxts.runs.config import sections
 from jaxts.runs.search.adapt import SCORE_ROWS, SearchResult, adapt, select
-from jaxts.runs.search.ranking import DEFAULT_RULE
+from jaxts.runs.search.ranking import DEFAULT_RULE, RULES
 from jaxts.runs.search.space import trial_title
 from jaxts.runs.search.verdict import JURY
-from jaxts.validators import VALIDATORS
 
 
 def add_command(parser: argparse.ArgumentParser) -> None:
@@ -44,7 +43,7 @@ def add_select_command(parser: argparse.ArgumentParser) -> None:
         "--by",
         metavar="NAME",
         default=DEFAULT_RULE,
-        help=f"{', '.join(VALIDATORS)} (default: {DEFAULT_RULE})",
+        help=f"{', '.join(RULES)} (default: {DEFAULT_RULE})",
     )
 
 
@@ -53,10 +52,13 @@ def _adapt(**options: Any) -> None:
 
 
 def _show(result: SearchResult) -> None:
-    columns = {name: VALIDATORS[name].title for name in (result.rule, *JURY, "source_accuracy")}
+    columns = {name: RULES[name] for name in (result.rule, *JURY, "source_accuracy")}
     if "oracle_accuracy" in result.ranking[0]:
         columns["oracle_accuracy"] = "oracle"
-    columns = {name: title.replace(" accuracy", "").rjust(6) for name, title in columns.items()}
+    columns = {
+        name: title.removesuffix(" accuracy").removeprefix("Transfer ").rjust(6)
+        for name, title in columns.items()
+    }
     print("Trial  Step", *columns.values(), "Settings", sep="  ")
     for row in result.ranking:
         cells = (

@@ -69,6 +69,7 @@ def test_bad_input_gets_one_line_before_anything_is_compiled(arguments, message,
     assert not (tmp_path / "runs").exists()
 
 
+@pytest.mark.extended
 def test_a_preset_trains_on_data_of_mixed_sizes_and_channels(capsys, tmp_path):
     rng = np.random.default_rng(0)
     np.savez("colour.npz", x=rng.random((5, 3, 40, 30)), y=["down"] * 5)

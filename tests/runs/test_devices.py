@@ -85,6 +85,7 @@ def assert_same_run(folder, reference):
         assert line | {"seconds": 0} == pytest.approx(expected_line | {"seconds": 0}, abs=1e-3)
 
 
+@pytest.mark.extended
 def test_four_devices(one_device, tmp_path):
     shutil.copytree(one_device / "half", tmp_path / "resumed")
     commands = (["--out=fresh"], ["--out=resumed"], ["--out=uneven", "--batch-size=6"])
@@ -96,6 +97,7 @@ def test_four_devices(one_device, tmp_path):
         assert_same_run(tmp_path / name, one_device / "whole")
 
 
+@pytest.mark.extended
 def test_two_processes(one_device, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         coordinator = f"--coordinator=127.0.0.1:{free.getsockname()[1]}"

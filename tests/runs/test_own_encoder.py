@@ -60,6 +60,7 @@ def saved_state_of(folder, encoder):
     return jaxts.load(folder, encoder=encoder)._variables[0]["backbone"]
 
 
+@pytest.mark.extended
 def test_frozen_features_are_extracted_again_when_a_file_changes(tmp_path):
     source = save_images(tmp_path / "source", *SOURCE)
     target = save_images(tmp_path / "target", *TARGET)

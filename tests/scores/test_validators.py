@@ -159,12 +159,14 @@ def test_a_collapsed_model_gets_the_documented_values():
     assert validate(c._replace(features=0 * c.features))["class_ami"] == 0
 
 
+@pytest.mark.extended
 def test_two_rows_and_more_classes_are_finite():
     values = floats(validate(candidate(rows=2, source_rows=2)))
     assert np.isfinite(list(values.values())).all()
     assert values["class_ami"] == 0
 
 
+@pytest.mark.extended
 def test_vmap_gives_the_eager_results():
     candidates = [candidate(seed, shift=0.3) for seed in range(2)]
     batched = jax.jit(jax.vmap(validate))(jax.tree.map(lambda *x: np.stack(x), *candidates))
@@ -173,6 +175,7 @@ def test_vmap_gives_the_eager_results():
         assert {name: float(x[index]) for name, x in batched.items()} == pytest.approx(eager, 1e-4)
 
 
+@pytest.mark.extended
 def test_memory_is_bounded_at_100_000_rows():
     n, d, k = 100_000, 256, 345
     shapes = [(n, d), (n, k), (d, k), (n, d), (n, k), (n,), (n, k)]

@@ -6,12 +6,11 @@ from typing import Any
 from jaxts.errors import DivergedError
 from jaxts.runs.report import sections
 from jaxts.runs.search.folder import SearchFolder
-from jaxts.runs.search.ranking import BASELINE, DEFAULT_RULE, Guards, finalists, merit
+from jaxts.runs.search.ranking import BASELINE, DEFAULT_RULE, RULES, Guards, finalists, merit
 from jaxts.runs.search.records import Records, Search
 from jaxts.runs.search.space import trial_title
 from jaxts.runs.search.verdict import JURY, Decision, decide
 from jaxts.runs.views import View
-from jaxts.validators import VALIDATORS
 
 
 def contents(folder: SearchFolder) -> dict[str, Any]:
@@ -62,18 +61,18 @@ def _tables(search: Search, records: Records, decision: Decision, rule: str) -> 
         decision.chosen,
         decision.baseline,
     )
-    columns = {name: VALIDATORS[name].title for name in (rule, *JURY, "source_accuracy")}
+    columns = {name: RULES[name] for name in (rule, *JURY, "source_accuracy")}
     if "oracle_accuracy" in chosen.values:
         columns["oracle_accuracy"] = "oracle accuracy"
 
     top, opinions = decision.ranking[0], []
-    for name, validator in VALIDATORS.items():
+    for name, title in RULES.items():
         order = [checkpoint.trial for checkpoint in finalists(passing, name)]
         if top.trial in order:
             lead = merit(top, name) - merit(baseline or top, name)
             opinions.append(
                 {
-                    "title": validator.title,
+                    "title": title,
                     "votes": name in JURY,
                     "first": order[0],
                     "place": order.index(top.trial) + 1,

@@ -22,14 +22,13 @@ from jaxts.runs.progress import announce
 from jaxts.runs.report.page import write_report
 from jaxts.runs.search.examiner import Examiner, hold_out
 from jaxts.runs.search.folder import SearchFolder
-from jaxts.runs.search.ranking import BASELINE, DEFAULT_RULE, best, require_rule
+from jaxts.runs.search.ranking import BASELINE, DEFAULT_RULE, RULES, best, require_rule
 from jaxts.runs.search.records import Checkpoint, Search, TrialRecord
 from jaxts.runs.search.space import Space, choose_trials, trial_title
 from jaxts.runs.search.trials import Pool
 from jaxts.runs.search.verdict import Decision, choices, decide
 from jaxts.runs.setup import prepare, with_backbone
 from jaxts.runs.views import Viewer
-from jaxts.validators import VALIDATORS
 
 SCORE_ROWS = 2_000  # a search scores many more checkpoints than a run does
 
@@ -123,8 +122,8 @@ def adapt(
                 viewer.view(manifest.model, variables, checkpoint.step).save(path)
 
     def report(trial: int, record: TrialRecord) -> None:
-        leader = best(record.checkpoints, DEFAULT_RULE)
-        score = f", best score {leader.values[DEFAULT_RULE]:.4f}" if leader else ""
+        leader = best(record.checkpoints, "transfer_score")
+        score = f", best score {leader.values['transfer_score']:.4f}" if leader else ""
         announce(
             f"Trial {trial} ({trial_title(pool[trial])}) {record.status} "
             f"after {record.seconds:.0f} s{score}",
@@ -151,7 +150,7 @@ def adapt(
 
 
 def select(folder: str | os.PathLike[str], *, by: str = DEFAULT_RULE) -> SearchResult:
-    """Choose again from a search's records, by any validator, and make that the folder's model."""
+    """Choose again from a search's records, by any rule, and make that the folder's model."""
     require_rule(by)
     files = SearchFolder(Path(folder))
     search = files.search()
@@ -171,7 +170,7 @@ def _summary(search: Search, decision: Decision, rule: str) -> dict[str, Any]:
         values = {
             name: value if math.isfinite(value) else None
             for name, value in checkpoint.values.items()
-            if name in VALIDATORS or name == "oracle_accuracy"
+            if name in RULES or name == "oracle_accuracy"
         }
         settings = search.trials[checkpoint.trial]
         return {"trial": checkpoint.trial, "settings": settings, "step": checkpoint.step, **values}

@@ -10,7 +10,10 @@ from jaxts.errors import InputError
 from jaxts.runs.search.records import Checkpoint, Records, Search
 from jaxts.validators import VALIDATORS
 
-DEFAULT_RULE = "transfer_score"
+DEFAULT_RULE = "combined"
+RULES = {DEFAULT_RULE: "Score + ClassAMI"} | {name: v.title for name, v in VALIDATORS.items()}
+"""The title of each rule. The default adds ClassAMI to the Transfer Score, because mere
+confidence raises the score, but does not make the classes match the clusters."""
 BASELINE = 0  # the source-only trial
 _SOURCE_LOSS = 0.1  # of accuracy, beyond the sampling error
 _VANISHED = 0.1  # of the rows that source-only gives the class
@@ -20,12 +23,14 @@ _PATIENCE = 3
 
 
 def require_rule(rule: str) -> None:
-    if rule not in VALIDATORS:
-        raise InputError(f"there is no validator {rule!r}; choose from {', '.join(VALIDATORS)}")
+    if rule not in RULES:
+        raise InputError(f"there is no rule {rule!r}; choose from {', '.join(RULES)}")
 
 
 def merit(checkpoint: Checkpoint, rule: str) -> float:
     """Higher is better; −∞ if the value is not finite."""
+    if rule == DEFAULT_RULE:
+        return merit(checkpoint, "transfer_score") + merit(checkpoint, "class_ami")
     value = checkpoint.values[rule]
     if not math.isfinite(value):
         return -math.inf
@@ -46,7 +51,7 @@ class Guards:
         self._source_only, self._search = source_only, search
 
     def objection(self, checkpoint: Checkpoint) -> str | None:
-        if not math.isfinite(checkpoint.values[DEFAULT_RULE]):
+        if not math.isfinite(merit(checkpoint, DEFAULT_RULE)):
             return "its score is not finite"
         if not checkpoint.ramped:
             return "its ramps were not over"
@@ -89,14 +94,15 @@ def class_counts(checkpoint: Checkpoint, classes: int) -> np.ndarray:
     return np.bincount(checkpoint.predicted, minlength=classes)
 
 
-def with_ensv(records: Records) -> list[Checkpoint]:
-    """All checkpoints, with the one validator that takes the whole pool to compute."""
+def completed(records: Records) -> list[Checkpoint]:
+    """All checkpoints, with a value for every rule. EnsV takes the whole pool to compute."""
     consensus = np.argmax(sum(records[trial].probabilities for trial in sorted(records)), axis=1)
-    return [
-        c._replace(values=c.values | {"ensv": float(np.mean(c.predicted == consensus))})
-        for trial in sorted(records)
-        for c in records[trial].checkpoints
-    ]
+
+    def complete(c: Checkpoint) -> Checkpoint:
+        ensv = float(np.mean(c.predicted == consensus))
+        return c._replace(values={DEFAULT_RULE: merit(c, DEFAULT_RULE), **c.values, "ensv": ensv})
+
+    return [complete(c) for trial in sorted(records) for c in records[trial].checkpoints]
 
 
 def finalists(passing: Sequence[Checkpoint], rule: str) -> list[Checkpoint]:
@@ -114,5 +120,5 @@ def finalists(passing: Sequence[Checkpoint], rule: str) -> list[Checkpoint]:
 def worth_keeping(guards: Guards, checkpoints: Sequence[Checkpoint]) -> set[tuple[int, int]]:
     """The checkpoints that some rule may choose, whatever trials are still to come."""
     passing = guards.passing(checkpoints)
-    leaders = [guards.baseline, *(best(passing, rule) for rule in VALIDATORS if rule != "ensv")]
+    leaders = [guards.baseline, *(best(passing, rule) for rule in RULES if rule != "ensv")]
     return {c.key for c in (*leaders, *finalists(passing, DEFAULT_RULE)) if c is not None}

@@ -8,15 +8,15 @@ from jaxts.errors import DivergedError
 from jaxts.methods import METHODS
 from jaxts.runs.search.ranking import (
     BASELINE,
+    RULES,
     Guards,
     class_counts,
+    completed,
     finalists,
     merit,
-    with_ensv,
 )
 from jaxts.runs.search.records import Checkpoint, Records, Search
 from jaxts.runs.search.space import trial_title
-from jaxts.validators import VALIDATORS
 
 USE_ADAPTED = "use the adapted model"
 KEEP_SOURCE_ONLY = "keep the source-only model"
@@ -42,7 +42,7 @@ class Decision(NamedTuple):
 
 
 def decide(search: Search, records: Records, rule: str) -> Decision:
-    checkpoints = with_ensv(records)
+    checkpoints = completed(records)
     guards = Guards(search, [c for c in checkpoints if c.trial == BASELINE])
     ranking = finalists(guards.passing(checkpoints), rule)
     if not ranking:
@@ -51,7 +51,7 @@ def decide(search: Search, records: Records, rule: str) -> Decision:
     rejections = {
         trial: "it diverged"
         if record.status == "diverged" or not record.checkpoints
-        else guards.objection(record.checkpoints[-1]) or f"it has no {VALIDATORS[rule].title}"
+        else guards.objection(record.checkpoints[-1]) or f"it has no {RULES[rule]}"
         for trial, record in sorted(records.items())
         if trial not in ranked
     }
@@ -63,15 +63,15 @@ def decide(search: Search, records: Records, rule: str) -> Decision:
 
 
 def choices(search: Search, records: Records) -> list[Checkpoint]:
-    """Source-only's checkpoint, and the one that each validator chooses."""
-    decisions = [decide(search, records, rule) for rule in VALIDATORS]
+    """Source-only's checkpoint, and the one that each rule chooses."""
+    decisions = [decide(search, records, rule) for rule in RULES]
     return [c for decision in decisions for c in (decision.baseline, decision.chosen) if c]
 
 
 def _judge(
     search: Search, ranking: list[Checkpoint], baseline: Checkpoint | None, rule: str
 ) -> tuple[str, list[str]]:
-    winner, title = ranking[0], VALIDATORS[rule].title
+    winner, title = ranking[0], RULES[rule]
     if not _adapts(search, winner):
         if not any(_adapts(search, checkpoint) for checkpoint in ranking):
             return KEEP_SOURCE_ONLY, ["No adapted checkpoint passed the guards."]
@@ -134,5 +134,5 @@ def _splits_a_sure_class(winner: Checkpoint, baseline: Checkpoint, shrunk: int) 
 
 
 def _titles(rules: list[str]) -> str:
-    *first, last = (VALIDATORS[rule].title for rule in rules)
+    *first, last = (RULES[rule] for rule in rules)
     return f"{', '.join(first)} and {last}" if first else last

@@ -15,8 +15,7 @@ from jaxts.cli.main import main
 from jaxts.runs.search import trials
 from jaxts.runs.search.examiner import hold_out
 from jaxts.runs.search.folder import SearchFolder
-from jaxts.runs.search.ranking import Guards
-from jaxts.validators import VALIDATORS
+from jaxts.runs.search.ranking import RULES, Guards
 from tests.samples import SPACE, TINY_TABLE, blobs, compilations, contents
 
 SOURCE, TARGET = blobs(120, 0), blobs(90, 1, 50)
@@ -33,7 +32,11 @@ def scores(folder, trial):
 def test_the_winner_is_left_for_predict_and_export(finished_search, tmp_path):
     result = finished_search
     winner = result.ranking[0]
-    assert winner["transfer_score"] == max(max(scores(result.folder, t)) for t in range(3))
+    records = SearchFolder(result.folder).records().values()
+    sums = [
+        c.values["transfer_score"] + c.values["class_ami"] for r in records for c in r.checkpoints
+    ]
+    assert winner["combined"] == max(sums)
     accuracy = np.mean(jaxts.load(result.folder).predict(TARGET[0]).labels == TARGET[1])
     assert accuracy == winner["oracle_accuracy"] > 0.9
     summary = json.loads((result.folder / "summary.json").read_text())
@@ -47,7 +50,7 @@ def test_a_trial_that_diverges_is_recorded_and_passed_over(finished_search):
     ]
 
 
-@pytest.mark.parametrize("rule", VALIDATORS)
+@pytest.mark.parametrize("rule", RULES)
 def test_select_leaves_each_rules_choice_without_training(finished_search, tmp_path, rule, capsys):
     copy = shutil.copytree(finished_search.folder, tmp_path / "copy")
     with compilations() as compiled:
@@ -55,13 +58,13 @@ def test_select_leaves_each_rules_choice_without_training(finished_search, tmp_p
     assert compiled == []
     summary = json.loads((copy / "summary.json").read_text())
     values = [row[rule] for row in summary["ranking"]]
-    assert values == sorted(values, reverse=VALIDATORS[rule].higher_is_better)
+    assert values == sorted(values, reverse=rule not in ("mmd", "proxy_a_distance", "entropy"))
     assert f"Verdict: {summary['verdict']}." in capsys.readouterr().out
     record = SearchFolder(copy).records()[summary["selected_trial"]]
     (chosen,) = (c for c in record.checkpoints if c.step == summary["selected_step"])
     logits = jaxts.load(copy).predict(TARGET[0]).logits
     np.testing.assert_array_equal(logits.argmax(axis=1), chosen.predicted)
-    assert len(list((copy / "weights").iterdir())) < len(VALIDATORS)
+    assert len(list((copy / "weights").iterdir())) < len(RULES)
 
 
 def test_a_killed_search_resumes_and_needs_no_labels_or_new_compilation(
@@ -158,7 +161,7 @@ def test_other_work_is_never_overwritten(finished_search, table_run):
         adapt(table_run.folder)
     with pytest.raises(jaxts.InputError, match="not empty and not a run"):
         jaxts.fit(SOURCE, TARGET, out=finished_search.folder)
-    with pytest.raises(jaxts.InputError, match="choose from transfer_score, mmd"):
+    with pytest.raises(jaxts.InputError, match="choose from combined, transfer_score, mmd"):
         jaxts.select(finished_search.folder, by="oracle_accuracy")
     assert (contents(finished_search.folder), contents(table_run.folder)) == before
 

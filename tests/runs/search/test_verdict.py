@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxts import DivergedError
-from jaxts.runs.search.ranking import Guards, with_ensv, worth_keeping
+from jaxts.runs.search.ranking import RULES, Guards, completed, worth_keeping
 from jaxts.runs.search.records import Checkpoint, Search, TrialRecord
 from jaxts.runs.search.verdict import decide
 from jaxts.validators import VALIDATORS, ensv
@@ -40,6 +40,13 @@ def test_a_clear_winner_is_used():
     found = decision(checkpoint(1, 1.2), checkpoint(2, 1.5), checkpoint(2, 1.1, step=20))
     assert found.verdict == "use the adapted model"
     assert [c.key for c in found.ranking] == [(2, 10), (1, 10), (0, 10)]
+
+
+def test_by_default_confidence_alone_does_not_win():
+    sure, clustered = checkpoint(1, 1.6, class_ami=1.1), checkpoint(2, 1.5, class_ami=1.3)
+    assert decision(sure, clustered).chosen.trial == 1
+    winner = decision(sure, clustered, rule="combined").chosen
+    assert (winner.trial, winner.values["combined"]) == (2, pytest.approx(2.8))
 
 
 def test_source_only_is_kept_when_nothing_beats_it():
@@ -133,7 +140,7 @@ def test_when_all_diverge_there_is_no_choice():
 def test_ensv_is_the_public_validators():
     pool = records(*(checkpoint(t, 1.0, counts=(100 - 9 * t, 100, 100 + 9 * t)) for t in range(3)))
     mean = sum(record.probabilities for record in pool.values()) / 3
-    for found in with_ensv(pool):
+    for found in completed(pool):
         assert found.values["ensv"] == pytest.approx(ensv(np.eye(3)[found.predicted], mean))
 
 
@@ -153,9 +160,9 @@ def test_no_rule_reads_the_oracle_and_every_choice_has_been_kept(seed):
     for trial in [0, *rng.permutation(range(1, 9))]:  # as trials end, in any order
         at_hand = [c for c in pool if c.key in kept or c.trial == trial]
         kept = worth_keeping(guards, at_hand)
-    assert len(kept) <= 9 + len(names)
+    assert len(kept) <= 9 + len(RULES)
     labelled = [c._replace(values=c.values | {"oracle_accuracy": rng.random()}) for c in pool]
-    for rule in VALIDATORS:
+    for rule in RULES:
         blind, told = (decide(SEARCH, records(*p), rule) for p in (pool, labelled))
         assert (blind.chosen.key, blind.reasons) == (told.chosen.key, told.reasons)
         assert blind.chosen.key in kept
