@@ -23,7 +23,8 @@ from jaxts.training.evaluation import confidence_of, features_on_host
 
 _TARGET_ROWS = 2_000
 _PLOTTED_ROWS = 300  # of each domain
-MOST_CLASSES = 400  # with examples; at two thumbnails each they stay under 4 MB
+COLORED_CLASSES = 10  # more colours could not be told apart
+_MOST_CLASSES = 400  # with examples; at two thumbnails each they stay under 4 MB
 _MOST_EXAMPLES = 4  # at each end of a class
 _THUMBNAIL_SIDE = 64
 _LONGEST_ID = 120
@@ -56,6 +57,17 @@ class View(NamedTuple):
             raise InputError(f"{path}: is damaged; delete it") from error
 
 
+def largest_classes(counts: np.ndarray, most: int) -> np.ndarray:
+    return np.sort(np.argsort(-counts, kind="stable")[:most])
+
+
+def _plotted(labels: np.ndarray, colored: np.ndarray) -> np.ndarray:
+    """Source rows, up to half of them from the coloured classes, which may be few among many."""
+    order = np.random.RandomState(0).permutation(len(labels))
+    first = np.flatnonzero(np.isin(labels[order], colored))[: _PLOTTED_ROWS // 2]
+    return np.sort(np.concatenate([order[first], np.delete(order, first)])[:_PLOTTED_ROWS])
+
+
 class Viewer:
     """Makes views, always of the same rows."""
 
@@ -65,7 +77,9 @@ class Viewer:
         self._thumbnails: dict[int, str] = {}
 
     def view(self, model: Model, variables: Variables, step: int, *, examples: bool = True) -> View:
-        source_rows = sample_rows(len(self._data.source), _PLOTTED_ROWS)
+        source_counts = np.bincount(self._data.source_labels, minlength=model.classes)
+        colored = largest_classes(source_counts, COLORED_CLASSES)
+        source_rows = _plotted(self._data.source_labels, colored)
         source = features_on_host(
             model, variables, subset(self._data.source, source_rows), "source"
         )
@@ -80,7 +94,7 @@ class Viewer:
             self._data.source_labels[source_rows],
             np.asarray(target.features[plotted]),
             predicted[plotted],
-            np.bincount(self._data.source_labels, minlength=model.classes),
+            source_counts,
             counts,
             {
                 "step": step,
@@ -100,8 +114,8 @@ class Viewer:
                 "thumbnail": self._thumbnail(row),
             }
 
-        classes = np.sort(np.argsort(-counts, kind="stable")[:MOST_CLASSES])
-        each = min(_MOST_EXAMPLES, MOST_CLASSES // len(classes))
+        classes = largest_classes(counts, _MOST_CLASSES)
+        each = min(_MOST_EXAMPLES, _MOST_CLASSES // len(classes))
         by_confidence, found = np.argsort(-confidence, kind="stable"), []
         for index in classes.tolist():
             places = by_confidence[predicted[by_confidence] == index].tolist()

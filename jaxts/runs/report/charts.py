@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxts.runs.views import View
+from jaxts.runs.views import COLORED_CLASSES, View, largest_classes
 
 LEFT, RIGHT, TOP, BOTTOM = 46, 310, 8, 150  # the plotting area of a curve
 SIDE = 300  # of a scatter plot
@@ -74,8 +74,7 @@ def _ticks(low: float, high: float) -> list[float]:
 
 
 def class_colors(counts: np.ndarray) -> dict[int, str]:
-    """For the largest classes. More colours than these could not be told apart."""
-    largest = np.sort(np.argsort(-counts, kind="stable")[: len(_CLASS_COLORS)])
+    largest = largest_classes(counts, COLORED_CLASSES)
     return dict(zip(largest.tolist(), _CLASS_COLORS, strict=False))
 
 

@@ -46,8 +46,9 @@ def show():
 def many_classes(tmp_path_factory):
     """345 classes of noise, which compresses worst, and which the network learns by heart."""
     classes = np.array([*NAMES, "W" * 500, *(f"class {n}" for n in range(341))])
-    images = np.random.default_rng(0).integers(0, 256, (345, 8, 8, 3), np.uint8)
+    images = np.random.default_rng(0).integers(0, 192, (345, 8, 8, 3), np.uint8)
     images = np.tile(images.repeat(4, axis=1).repeat(4, axis=2), (3, 1, 1, 1))
+    images += np.random.default_rng(1).integers(0, 64, images.shape, np.uint8)
     out = tmp_path_factory.mktemp("many") / "<b>run"
     settings = {"steps": 300, "image_size": 8, "batch_size": 64, "method": "source-only"}
     return jaxts.fit(
@@ -59,6 +60,7 @@ def many_classes(tmp_path_factory):
 def test_345_classes_with_any_names(show, many_classes, width, media):
     page = show(many_classes, width, media)
     assert page.locator(".card").count() == 345
+    assert page.locator(".letter").count() == 2 * 10
     assert page.locator("img").count() > 600
     assert page.locator("script, pre b").count() == 0
     assert all(name in page.inner_text(".cards") for name in NAMES)
