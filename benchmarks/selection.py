@@ -39,7 +39,8 @@ def compare(search: Search, records: Records) -> dict[str, Any]:
     lasts = [r.checkpoints[-1] for t, r in records.items() if t != BASELINE and r.checkpoints]
 
     picks = {DEFAULT: _oracle(decision.chosen), "the same without pruning": _oracle(whole.chosen)}
-    picks[SCORE_ALONE] = _oracle(decide(search, pruned, "transfer_score").chosen)
+    guarded = {rule: _oracle(decide(search, pruned, rule).chosen) for rule in RULES}
+    picks[SCORE_ALONE] = guarded["transfer_score"]
     correlations = {}
     for name, title in RULES.items():
         if pick := best(pool, name):
@@ -55,6 +56,7 @@ def compare(search: Search, records: Records) -> dict[str, Any]:
         "oracle_best": max(accuracies),
         "oracle_source_only": _oracle(decision.baseline),
         "oracle_picks": picks,
+        "oracle_guarded_picks": guarded,
         "rank_correlations": correlations,
         "oracle_saturation_gains": [
             _oracle(_saturated(search.config(last.trial), records[last.trial].checkpoints))
@@ -90,6 +92,11 @@ def _saturated(config: Config, checkpoints: Sequence[Checkpoint]) -> Checkpoint:
     stopping = Config.resolve(config.method.name, None, config.settings() | {"early_stop": True})
     chosen = select([c.values | {"step": c.step} for c in checkpoints], stopping).best
     return next(c for c in checkpoints if chosen and c.step == chosen["step"])
+
+
+def _best_rule_without(shift: str, results: dict[str, dict[str, Any]]) -> str:
+    others = [result["oracle_guarded_picks"] for name, result in results.items() if name != shift]
+    return max(RULES, key=lambda rule: sum(picks[rule] for picks in others))
 
 
 def print_results(results: dict[str, dict[str, Any]]) -> None:
@@ -145,6 +152,12 @@ def print_results(results: dict[str, dict[str, Any]]) -> None:
             ]
             for rule in next(iter(results.values()))["oracle_picks"]
         ),
+    )
+    held_out = {shift: _best_rule_without(shift, results) for shift in results}
+    left = [r["oracle_best"] - r["oracle_guarded_picks"][held_out[s]] for s, r in results.items()]
+    print(
+        f"Each shift under the guarded rule that is best on the others "
+        f"({', '.join(sorted(set(held_out.values())))}): mean regret {np.mean(left):.1f}"
     )
     gains = [gain for result in results.values() for gain in result["oracle_saturation_gains"]]
     print(

@@ -110,8 +110,8 @@ class OwnEncoder:
 
 
 def _with_values(module: nnx.Module, params: Any, statistics: Any) -> Any:
-    graph, *_, rest = nnx.split(module, nnx.Param, nnx.BatchStat, ...)
-    return nnx.merge(graph, params, statistics, rest, copy=True)
+    rest = nnx.state(module, nnx.Not((nnx.Param, nnx.BatchStat)))
+    return nnx.merge(nnx.graphdef(module), params, statistics, rest, copy=True)
 
 
 def _pooled(output: jax.Array, inputs: jax.Array) -> jax.Array:
