@@ -65,9 +65,8 @@ def test_each_documented_command_parses():
 def test_links_lead_somewhere_and_reach_every_page():
     linked = set()
     for page in PAGES:
-        for file, anchor in re.findall(
-            r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text("utf-8")
-        ):
+        prose = re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.S)
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", prose):
             path = (page.parent / file).resolve() if file else page
             assert path.exists()
             if anchor:
