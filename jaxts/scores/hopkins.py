@@ -12,6 +12,7 @@ from jaxts import randomness
 from jaxts.errors import InputError
 from jaxts.scores.matrices import as_matrix
 from jaxts.scores.neighbors import Neighbors, nearest_distances
+from jaxts.scores.rows import as_key
 
 DEFAULT_PROBES = 512
 
@@ -48,10 +49,7 @@ def hopkins(
         raise InputError(f"probes must be a whole number of at least 1, not {probes!r}")
     if not isinstance(power, numbers.Real) or not 0 < power < math.inf:
         raise InputError(f"power must be a positive number, not {power!r}")
-    key = jax.random.key(0) if key is None else key
-    if isinstance(key, numbers.Number):
-        raise InputError(f"key must be a JAX key, such as jax.random.key({key})")
-    return _hopkins(matrix, key, min(len(matrix), int(probes)), float(power), neighbors)
+    return _hopkins(matrix, as_key(key), min(len(matrix), int(probes)), float(power), neighbors)
 
 
 @functools.partial(jax.jit, static_argnames=("probes", "power", "neighbors"))
