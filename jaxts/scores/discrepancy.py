@@ -108,8 +108,10 @@ def _proxy_a_distance(target: jax.Array, source: jax.Array, key: jax.Array) -> j
         def normal_equations(w: jax.Array) -> jax.Array:
             return rows.products(train.T, rows.products(train, w)) + w
 
-        # Conjugate gradients need no [D, D] matrix.
-        direction, _ = cg(normal_equations, rows.products(train.T, domains), maxiter=100)
+        # Conjugate gradients need no [D, D] matrix. With a plain 0 as their tolerance, JAX 0.12.1
+        # cannot lower them under `shard_map`.
+        zero = rows.varying_like(jnp.float32(0), train)
+        direction, _ = cg(normal_equations, rows.products(train.T, domains), atol=zero, maxiter=100)
         return jnp.mean(jnp.sign(rows.products(test, direction)) * domains)
 
     value = jnp.maximum(2 * jax.vmap(margin)(folds, folds[::-1]).mean(), 0)

@@ -41,7 +41,7 @@ def _seeds(between: jax.Array, draws: jax.Array) -> jax.Array:
         return options[best], tried[best]
 
     far = jnp.full(len(between), between.max())  # makes the first draw uniform
-    return jax.lax.scan(add, far, draws)[1]
+    return jax.lax.scan(add, rows.varying_like(far, draws), draws)[1]
 
 
 def _lloyd(points: jax.Array, centres: jax.Array, steps: int) -> tuple[jax.Array, jax.Array]:

@@ -9,6 +9,7 @@ import numpy as np
 from jax.experimental.buffer_callback import Buffer, buffer_callback
 
 from jaxts.errors import InputError
+from jaxts.scores.rows import varying_like
 
 Neighbors = Literal["faiss", "xla"]
 
@@ -78,7 +79,10 @@ def _xla_nearest(search: _Search) -> jax.Array:
     # The last chunk overlaps the one before it, so nothing is padded.
     starts = np.minimum(np.arange(0, total, size), total - size).astype(np.int32)
     count = len(search.queries)
-    nothing = (jnp.full(count, jnp.inf, jnp.float32), jnp.zeros(count, jnp.int32))
+    nothing = (
+        varying_like(jnp.full(count, jnp.inf, jnp.float32), *search),
+        varying_like(jnp.zeros(count, jnp.int32), *search),
+    )
     (_, nearest), _ = jax.lax.scan(visit, nothing, jnp.asarray(starts))
     return nearest
 

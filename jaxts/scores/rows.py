@@ -56,6 +56,15 @@ def mean_by_blocks(function: Callable[[jax.Array], jax.Array], total: int) -> ja
     return jax.lax.map(function, indices.reshape(blocks, -1)).ravel()[:total].mean()
 
 
+def varying_like(value: jax.Array, *others: jax.Array) -> jax.Array:
+    """`value`, typed under `shard_map` as differing between shards wherever one of `others` does.
+
+    A loop's carry must start with the type that it ends with.
+    """
+    # `zeros_like` keeps that type, and XLA removes the addition.
+    return sum((jnp.zeros_like(other, value.dtype, shape=()) for other in others), value)
+
+
 def finite(matrix: jax.Array) -> jax.Array:
     # Sums carry any NaN or infinity, and need no mask as large as the matrix.
     return jnp.isfinite(matrix.sum(axis=0)).all()

@@ -35,9 +35,9 @@ def score(
 ) -> TransferScore:
     """Score a classifier on unlabelled target data (Yang et al., ICLR 2024). Higher is better.
 
-    It works eagerly, under `jit`, `scan`, `cond` and `vmap`, and as an auxiliary output of
-    `grad`. Compare models on the same rows and with the same key. A NaN in any input gives a NaN
-    value.
+    It works eagerly, under `jit`, `scan`, `cond`, `vmap` and `shard_map` (each shard on its own),
+    and as an auxiliary output of `grad`. Compare models on the same rows and with the same key. A
+    NaN in any input gives a NaN value.
 
     Args:
         features: [N, D] inputs of the last linear layer, in evaluation mode.
