@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple, get_args
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.experimental.buffer_callback import Buffer, buffer_callback
 
 from jaxts.errors import InputError
+from jaxts.scores.host import call_host
 from jaxts.scores.rows import varying_like
 
 Neighbors = Literal["faiss", "xla"]
@@ -53,7 +53,9 @@ def nearest_distances(
     if neighbors == "xla":
         nearest = _xla_nearest(search)
     else:
-        nearest = jax.lax.platform_dependent(search, cpu=_faiss_in_place, default=_faiss_by_copy)
+        nearest = call_host(
+            _faiss_nearest, jax.ShapeDtypeStruct(excluded.shape, jnp.int32), *search
+        )
     # Only the index is trusted: the distance is measured again, without the expansion.
     return jnp.linalg.norm((queries - rows[nearest]) / scale, axis=1) * scale
 
@@ -87,31 +89,15 @@ def _xla_nearest(search: _Search) -> jax.Array:
     return nearest
 
 
-def _faiss_in_place(search: _Search) -> jax.Array:
-    """The CPU route. `jax.pure_callback` can deadlock there while it copies a large argument."""
-
-    def callback(_context: object, out: Buffer, *arrays: Buffer) -> None:
-        np.asarray(out)[...] = _faiss_nearest(*arrays)
-
-    return buffer_callback(callback, _indices_like(search), vmap_method="sequential")(*search)
-
-
-def _faiss_by_copy(search: _Search) -> jax.Array:
-    """The accelerator route: faiss-cpu cannot read device memory."""
-    return jax.pure_callback(
-        _faiss_nearest, _indices_like(search), *search, vmap_method="sequential"
-    )
-
-
-def _indices_like(search: _Search) -> jax.ShapeDtypeStruct:
-    return jax.ShapeDtypeStruct((len(search.queries),), jnp.int32)
-
-
-def _faiss_nearest(*arrays: object) -> np.ndarray:
+def _faiss_nearest(
+    queries: np.ndarray,
+    rows: np.ndarray,
+    excluded: np.ndarray,
+    centre: np.ndarray,
+    scale: np.ndarray,
+) -> np.ndarray:
     # Imported here, so that users of the XLA search never load a second OpenMP runtime.
     import faiss
-
-    queries, rows, excluded, centre, scale = map(np.asarray, arrays)
 
     def search_chunk(start: int) -> tuple[np.ndarray, np.ndarray]:
         # One thread for each chunk is much faster than FAISS's threads sharing one product.

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import jaxts
-from jaxts.scores import neighbors
 from jaxts.scores.hopkins import draw_probes
 from tests import oracles
 from tests.samples import assert_trees_close, assert_trees_equal
@@ -72,12 +71,6 @@ def test_the_xla_search_can_be_exported():
     program = jax.jit(lambda *arrays: jaxts.score(*arrays, neighbors="xla").value)
     exported = jax.export.export(program, platforms=["cpu", "cuda", "tpu"])(*arrays)
     assert exported.call(*arrays) == pytest.approx(float(jaxts.score(*arrays).value), abs=1e-5)
-
-
-def test_the_accelerator_route_to_faiss_finds_the_same_rows():
-    rows = jnp.asarray(candidate(rows=40)[0])
-    search = neighbors._Search(rows, rows, jnp.arange(40), jnp.zeros(16), jnp.ones(()))
-    np.testing.assert_array_equal(neighbors._faiss_by_copy(search), neighbors._xla_nearest(search))
 
 
 @pytest.mark.parametrize("search", ["faiss", "xla"])
