@@ -17,10 +17,11 @@ from jax.flatten_util import ravel_pytree
 import jaxts
 from benchmarks import accuracy, reporting, score, step
 from benchmarks.race import fresh_process
-from jaxts.methods.base import Batch
-from jaxts.models.compilation import jit_network
-from jaxts.models.model import Model, Params
-from jaxts.runs.config import Config
+from jaxts.config.resolving import resolve
+from jaxts.methods.forward import Batch
+from jaxts.models.compilation import compiled
+from jaxts.models.network import Network, Params
+from jaxts.training.step import loss_terms
 
 
 def agreement() -> list[dict[str, Any]]:
@@ -47,13 +48,13 @@ def _use_only_the_cpu() -> None:
 
 
 def _results(precision: str) -> dict[str, np.ndarray]:
-    config = Config.resolve("rca", None, {"precision": precision, "dropout": 0.1})
-    model, method = Model(config.architecture, 1, 10), config.method.without_idle_terms()
+    config = resolve("rca", None, {"precision": precision, "dropout": 0.1})
+    model, method = Network(config.architecture, 1, 10), config.method
     source, target = jax.device_put(np.random.default_rng(0).random((2, 32, 16, 16, 1), "f"))
     batch, key = Batch(source, jax.numpy.arange(32) % 10, target), jax.random.key(0)
 
     def objective(params: Params) -> tuple[jax.Array, jax.Array]:
-        terms = ravel_pytree(method.loss(model, params, batch, key).terms)[0]
+        terms = ravel_pytree(loss_terms(model, method, params, batch, key)[0])[0]
         return terms.sum(), terms
 
     def run() -> dict[str, jax.Array]:
@@ -61,7 +62,7 @@ def _results(precision: str) -> dict[str, np.ndarray]:
         return {"losses": terms, "gradients": ravel_pytree(gradients)[0]}
 
     with jax.default_matmul_precision("highest"):  # or a GPU would round float32 products
-        results = jax.device_get(jit_network(run)())
+        results = jax.device_get(compiled(run)())
     arrays = score.candidate(5_000)
     return results | {
         "score_faiss": np.array(jaxts.score(*arrays, neighbors="faiss")),

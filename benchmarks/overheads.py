@@ -14,13 +14,14 @@ import jax
 
 from benchmarks import reporting
 from benchmarks.race import Contender, Work, race
-from jaxts.models.compilation import jit_network
-from jaxts.runs.config import Config
-from jaxts.runs.inputs import read_inputs
-from jaxts.runs.manifest import Manifest
-from jaxts.runs.setup import prepare
-from jaxts.training.loop import score_state
-from jaxts.training.trainer import Trainer
+from benchmarks.training import trainer_for
+from jaxts import score
+from jaxts.data.inputs import read_inputs
+from jaxts.models.compilation import compiled
+from jaxts.models.network import Network
+from jaxts.models.parts import Variables
+from jaxts.runner.trainer import fresh_state
+from jaxts.training.inference import infer_all
 
 
 def launch_seconds() -> float:
@@ -38,23 +39,17 @@ def launch_seconds() -> float:
     return seconds
 
 
+def _score(network: Network, variables: Variables, rows: jax.Array) -> object:
+    return score(*infer_all(network, variables, rows), network.class_weights(variables.params))
+
+
 def _prepare(with_training: bool) -> Work:
-    config, inputs = Config.resolve("rca", None, {}), read_inputs(None, None, None)
-    manifest = Manifest.describe(config, None, inputs)
-    data = prepare(manifest, None, inputs).data
-    scored = jax.device_put(data.scored[:])
-    trainer = Trainer(manifest.model, config.plan, config.recipe(), data)
-    state = trainer.initial_state()
-
-    def train_and_score() -> None:
-        nonlocal state
-        state, _ = trainer.advance(state, config.plan.eval_every)
-
-    def only_score() -> None:
-        score = jit_network(score_state, static_argnums=(0, 1))
-        jax.block_until_ready(score(manifest.model, config.plan, state, scored))
-
-    return train_and_score if with_training else only_score
+    trainer, prepared = trainer_for("rca", read_inputs(None, None))
+    network, recipe = prepared.manifest.network(0), prepared.manifest.recipe(0)
+    if with_training:
+        return lambda: trainer.advance(recipe.plan.eval_every, scored=True)
+    arrays = jax.device_put((fresh_state(network, recipe).variables, prepared.data(True).scored))
+    return lambda: jax.block_until_ready(compiled(_score, network)(*arrays))
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -17,29 +17,29 @@ import scipy.stats
 import jaxts
 from benchmarks import reporting
 from benchmarks.shifts import CREDIT, SHIFTS
-from jaxts.runs.config import Config
-from jaxts.runs.search.folder import SearchFolder
-from jaxts.runs.search.ranking import BASELINE, DEFAULT_RULE, RULES, Guards, best, merit
-from jaxts.runs.search.records import Checkpoint, Records, Search
-from jaxts.runs.search.space import trial_title
-from jaxts.runs.search.verdict import decide
-from jaxts.runs.selection import select
+from jaxts.config.manifest import Manifest
+from jaxts.config.space import trial_title
+from jaxts.selection.guards import Guards
+from jaxts.selection.records import BASELINE, Evaluation, Records
+from jaxts.selection.rules import RULES, best, merit
+from jaxts.selection.saturation import settled_window
+from jaxts.selection.selector import Selector
+from jaxts.store.opening import open_folder
 
 DEFAULT = "default: Score + ClassAMI, with guards"
 SCORE_ALONE = "Transfer Score, with guards"
 
 
-def compare(search: Search, records: Records) -> dict[str, Any]:
+def compare(search: Manifest, records: Records) -> dict[str, Any]:
     """The search must have been run without pruning, which is replayed here."""
-    whole = decide(search, records, DEFAULT_RULE)
     pruned = _pruned(search, records)
-    decision = decide(search, pruned, DEFAULT_RULE)
-    pool = whole.checkpoints
+    of_all, selector = Selector(search, records), Selector(search, pruned)
+    whole, decision, pool = of_all.decide(), selector.decide(), of_all.pool
     accuracies = [_oracle(checkpoint) for checkpoint in pool]
-    lasts = [r.checkpoints[-1] for t, r in records.items() if t != BASELINE and r.checkpoints]
+    lasts = [r.evaluations[-1] for t, r in records.items() if t != BASELINE and r.evaluations]
 
     picks = {DEFAULT: _oracle(decision.chosen), "the same without pruning": _oracle(whole.chosen)}
-    guarded = {rule: _oracle(decide(search, pruned, rule).chosen) for rule in RULES}
+    guarded = {rule: _oracle(selector.decide(rule).chosen) for rule in RULES}
     picks[SCORE_ALONE] = guarded["transfer_score"]
     correlations = {}
     for name, title in RULES.items():
@@ -51,47 +51,44 @@ def compare(search: Search, records: Records) -> dict[str, Any]:
     picks["the last checkpoint of an adapted trial"] = statistics.fmean(map(_oracle, lasts))
     picks["a random checkpoint"] = statistics.fmean(accuracies)
 
-    assert decision.baseline is not None
+    assert selector.baseline is not None
     return {
         "oracle_best": max(accuracies),
-        "oracle_source_only": _oracle(decision.baseline),
+        "oracle_source_only": _oracle(selector.baseline),
         "oracle_picks": picks,
         "oracle_guarded_picks": guarded,
         "rank_correlations": correlations,
         "oracle_saturation_gains": [
-            _oracle(_saturated(search.config(last.trial), records[last.trial].checkpoints))
+            _oracle(_saturated(Guards(search).passing(records[last.trial].evaluations)))
             - _oracle(last)
             for last in lasts
-            if last.ramped
+            if Guards(search).passing([last])
         ],
         "verdict": decision.verdict,
-        "chosen": trial_title(search.trials[decision.chosen.trial]),
-        "share_pruned": 1 - sum(len(r.checkpoints) for r in pruned.values()) / len(pool),
+        "chosen": trial_title(search.trials[decision.chosen.trial].entry),
+        "share_pruned": 1 - sum(len(r.evaluations) for r in pruned.values()) / len(pool),
         "trial_seconds": sum(record.seconds for record in records.values()),
     }
 
 
-def _oracle(checkpoint: Checkpoint) -> float:
+def _oracle(checkpoint: Evaluation) -> float:
     return 100 * checkpoint.values["oracle_accuracy"]
 
 
-def _pruned(search: Search, records: Records) -> Records:
-    guards = Guards(search, records[BASELINE].checkpoints)
+def _pruned(search: Manifest, records: Records) -> Records:
+    guards = Guards(search, records[BASELINE].evaluations)
     pruned = dict(records)
     for trial, record in records.items():
-        steps = search.config(trial).plan.steps
-        for count in range(1, len(record.checkpoints)):
-            if trial != BASELINE and guards.is_hopeless(record.checkpoints[:count], steps):
-                pruned[trial] = record._replace(checkpoints=record.checkpoints[:count])
+        for count in range(1, len(record.evaluations)):
+            if trial != BASELINE and guards.is_hopeless(record.evaluations[:count]):
+                pruned[trial] = record._replace(evaluations=record.evaluations[:count])
                 break
     return pruned
 
 
-def _saturated(config: Config, checkpoints: Sequence[Checkpoint]) -> Checkpoint:
+def _saturated(evaluations: Sequence[Evaluation]) -> Evaluation:
     """Where the paper's rule would have stopped this trial."""
-    stopping = Config.resolve(config.method.name, None, config.settings() | {"early_stop": True})
-    chosen = select([c.values | {"step": c.step} for c in checkpoints], stopping).best
-    return next(c for c in checkpoints if chosen and c.step == chosen["step"])
+    return max(settled_window(evaluations) or evaluations, key=lambda e: merit(e, "transfer_score"))
 
 
 def _best_rule_without(shift: str, results: dict[str, dict[str, Any]]) -> str:
@@ -181,14 +178,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
     results = {}
     for name in options.shifts:
-        folder, seconds = SearchFolder(options.records / f"{name}-{options.seed}"), None
+        folder, seconds = open_folder(options.records / f"{name}-{options.seed}"), None
         if options.data and folder.summary() is None:
             started = time.perf_counter()
             data: dict[str, Any] = SHIFTS[name].datasets(options.data)
             jaxts.adapt(**data, prune=False, seed=options.seed, out=folder.path)
-            seconds = time.perf_counter() - started
+            folder, seconds = open_folder(folder.path), time.perf_counter() - started
         if folder.summary() is not None:
-            results[name] = compare(folder.search(), folder.records()) | {"seconds": seconds}
+            results[name] = compare(folder.manifest(), folder.records()) | {"seconds": seconds}
     if not results:
         parser.error(f"{options.records} holds no finished search; give --data")
     if options.json:

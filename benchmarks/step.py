@@ -13,10 +13,11 @@ import numpy as np
 
 from benchmarks import reporting
 from benchmarks.race import Contender, Work, race
-from jaxts.models.compilation import jit_network
-from jaxts.models.model import Model
-from jaxts.runs.config import Config
+from jaxts.config.resolving import resolve
+from jaxts.models.compilation import compiled
+from jaxts.models.network import Network
 from jaxts.training.loop import TrainingData, train_steps
+from jaxts.training.recipe import Recipe
 from jaxts.training.step import initial_state
 
 _ROWS = 1_000
@@ -33,8 +34,8 @@ class Case:
     channels: int
     steps: int  # in one timed call on CPU
 
-    def config(self, **settings: Any) -> Config:
-        return Config.resolve("rca", self.preset, settings)
+    def config(self, **settings: Any) -> Recipe:
+        return resolve("rca", self.preset, settings)
 
 
 CASES = {
@@ -98,17 +99,17 @@ def print_results(results: Sequence[dict[str, Any]]) -> None:
         )
 
 
-def _prepare(config: Config, channels: int, steps: int) -> Work:
-    model, size = Model(config.architecture, channels, 10), config.architecture.image_size
+def _prepare(config: Recipe, channels: int, steps: int) -> Work:
+    model, size = Network(config.architecture, channels, 10), config.architecture.image_size
     source, target = np.random.default_rng(0).random((2, _ROWS, size, size, channels)).astype("f2")
     data = TrainingData(source, np.arange(_ROWS) % 10, target, target)
-    arguments = jax.device_put((data, config.recipe()))
-    state = jit_network(initial_state, static_argnums=0)(model, config.optimization, 0)
-    scan = jit_network(train_steps, static_argnums=(0, 1, 2), donate_argnums=3)
+    arguments = jax.device_put((data, config))
+    state = compiled(initial_state, model)(config.optimization, 0)
+    scan = compiled(train_steps, model, steps, donate=True)
 
     def work() -> None:
         nonlocal state
-        state, _ = jax.block_until_ready(scan(model, config.plan, steps, state, *arguments))
+        state, _ = jax.block_until_ready(scan(state, *arguments))
 
     return work
 

@@ -12,11 +12,8 @@ from PIL import Image
 
 from benchmarks import reporting
 from benchmarks.accuracy import run_training
-from jaxts.runs.defaults import configure
-from jaxts.runs.inputs import read_inputs
-from jaxts.runs.manifest import Manifest
-from jaxts.runs.setup import prepare, with_backbone
-from jaxts.training.trainer import Trainer
+from benchmarks.training import trainer_for
+from jaxts.data.inputs import read_inputs
 
 _SIDE = 64
 
@@ -33,16 +30,12 @@ def _folder(path: Path, count: int) -> Path:
 
 def waiting_share(images: Path, image_size: int, steps: int) -> float:
     """Fine-tuning source-only, whose step is the shortest and so hides reading the least."""
-    inputs = read_inputs(images, images)
     settings = {"frozen": False, "stream": "always", "image_size": image_size}
-    config = configure("source-only", None, settings, inputs.source, inputs.target)
-    manifest = Manifest.describe(config, None, inputs)
-    setup = prepare(*with_backbone(manifest, None, None), inputs)
-    trainer = Trainer(setup.manifest.model, config.plan, config.recipe(), setup.data)
+    trainer, _ = trainer_for("source-only", read_inputs(images, images), **settings)
     assert trainer.stream is not None
-    state, _ = trainer.train(trainer.initial_state(setup.pretrained), steps)  # compiles
+    trainer.advance(steps)  # compiles
     started, trainer.stream.seconds_waited = time.perf_counter(), 0.0
-    trainer.train(state, steps)
+    trainer.advance(steps)
     return trainer.stream.seconds_waited / (time.perf_counter() - started)
 
 

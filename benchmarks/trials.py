@@ -10,17 +10,15 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-import jax
 import numpy as np
 
 from benchmarks import reporting
 from benchmarks.race import Contender, Work, race
-from jaxts.models.model import Model
-from jaxts.runs.config import Config
-from jaxts.runs.defaults import FEATURE_ROWS
+from jaxts.config.defaults import FEATURE_ROWS
+from jaxts.config.resolving import resolve
+from jaxts.models.network import Network
+from jaxts.runner.trainer import Trainer, fresh_state
 from jaxts.training.loop import TrainingData
-from jaxts.training.together import repeat_state, stack_recipes, train_together
-from jaxts.training.trainer import Trainer
 
 _RADII = [round(0.1 + 0.03 * index, 2) for index in range(15)]
 _TOGETHER, _STEPS, _WIDTH = 8, 50, 1_024
@@ -55,25 +53,13 @@ def launch_seconds() -> dict[str, float]:
         }
 
 
-def _prepare(together: bool) -> Work:
-    configs = [Config.resolve("rca", None, {"vat_radius": r}, FEATURE_ROWS) for r in _RADII]
-    recipes, plan = [config.recipe() for config in configs[:_TOGETHER]], configs[0].plan
-    model, (rows, labels) = Model(configs[0].architecture, _WIDTH, 10), _rows(1_000, 0)
-    data = TrainingData(rows / 32, labels, rows / 32, rows[:2])
-    trainers = [
-        Trainer(model, plan, recipe, data)
-        for recipe in ([stack_recipes(recipes)] if together else recipes)
-    ]
-    states = [trainer.initial_state() for trainer in trainers]
-    if together:
-        states = [trainers[0].place(repeat_state(jax.device_get(states[0]), _TOGETHER))]
-    how = [train_together] if together else []
-
-    def work() -> None:
-        for index, trainer in enumerate(trainers):
-            states[index], _ = trainer.train(states[index], _STEPS, *how)
-
-    return work
+def _prepare(stacked: bool) -> Work:
+    recipes = [resolve("rca", None, {"vat_radius": r}, FEATURE_ROWS) for r in _RADII[:_TOGETHER]]
+    network, (rows, labels) = Network(recipes[0].architecture, _WIDTH, 10), _rows(1_000, 0)
+    data, state = TrainingData(rows / 32, labels, rows / 32, None), fresh_state(network, recipes[0])
+    groups = [recipes] if stacked else [[recipe] for recipe in recipes]
+    trainers = [Trainer(network, group, [state] * len(group), data) for group in groups]
+    return lambda: [trainer.advance(_STEPS) for trainer in trainers]
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -81,8 +67,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--no-launches", dest="launches", action="store_false")
     options = parser.parse_args(arguments)
     contenders = {
-        name: Contender(functools.partial(_prepare, together))
-        for name, together in (("in turn", False), ("under vmap", True))
+        name: Contender(functools.partial(_prepare, stacked))
+        for name, stacked in (("in turn", False), ("under vmap", True))
     }
     reporting.print_table(
         [f"{_STEPS} steps of {_TOGETHER} trials", *reporting.TIMING_COLUMNS],

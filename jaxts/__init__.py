@@ -11,19 +11,28 @@ from jaxts.scores.transfer import TransferScore, score
 from jaxts.scores.uniformity import uniformity
 
 if TYPE_CHECKING:
-    from jaxts.runs.fit import fit
-    from jaxts.runs.predictor import load
-    from jaxts.runs.search.adapt import adapt, select
+    from jaxts import losses
+    from jaxts.api.adapt import adapt
+    from jaxts.api.classifier import Classifier
+    from jaxts.api.fit import fit
+    from jaxts.api.predictor import load
+    from jaxts.api.select import select
+    from jaxts.methods.base import Method
+    from jaxts.methods.forward import Forward
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
+    "Classifier",
     "DivergedError",
+    "Forward",
     "InputError",
+    "Method",
     "TransferScore",
     "adapt",
     "fit",
     "hopkins",
     "load",
+    "losses",
     "mutual_information",
     "score",
     "select",
@@ -31,16 +40,25 @@ __all__ = [
     "validators",
 ]
 
-# Imported on first use, so that scoring alone loads neither Flax nor Orbax.
+# Imported on first use, so that scoring alone loads nothing but JAX.
 _LAZY = {
-    "fit": "jaxts.runs.fit",
-    "load": "jaxts.runs.predictor",
-    "adapt": "jaxts.runs.search.adapt",
-    "select": "jaxts.runs.search.adapt",
+    "Classifier": "api.classifier",
+    "Forward": "methods.forward",
+    "Method": "methods.base",
+    "adapt": "api.adapt",
+    "fit": "api.fit",
+    "load": "api.predictor",
+    "select": "api.select",
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name == "losses":
+        return importlib.import_module("jaxts.losses")
     if name not in _LAZY:
         raise AttributeError(f"module 'jaxts' has no attribute {name!r}")
-    return getattr(importlib.import_module(_LAZY[name]), name)
+    return getattr(importlib.import_module(f"jaxts.{_LAZY[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

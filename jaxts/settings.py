@@ -23,26 +23,48 @@ _KINDS: dict[type, tuple[Any, str]] = {
     bool: (bool, "true or false"),
     int: (numbers.Integral, "a whole number"),
     float: (numbers.Real, "a finite number"),
+    str: (str, "text"),
 }
+_TYPES = {kind.__name__: kind for kind in _KINDS} | {"Literal": str}
 
 
-def setting(default: Any, description: str, *, static: bool = False, **limits: float) -> Any:
-    """A field with `at_least`, `above`, `at_most` or `below` limits.
+def setting(
+    default: Any,
+    description: str,
+    *,
+    static: bool = False,
+    costly: bool = False,
+    names: tuple[str, ...] = (),
+    **limits: float,
+) -> Any:
+    """A field with `at_least`, `above`, `at_most` or `below` limits, or one of a list of `names`.
 
-    In a dataclass that is registered as a pytree, a field is traced unless it is `static`.
+    In a dataclass that is registered as a pytree, a field is traced unless it is `static`. A
+    `costly` one is the weight of a term that is left out of the program when it is 0.
     """
-    metadata = {"description": description, "static": static, "limits": limits}
-    return dataclasses.field(default=default, metadata=metadata)
+    metadata = {"description": description, "names": names, "limits": limits}
+    return dataclasses.field(
+        default=default, metadata=metadata | {"static": static, "costly": costly}
+    )
 
 
 def choices(field: dataclasses.Field[Any]) -> tuple[str, ...]:
-    """The names that a `Literal` field allows; none for any other field."""
-    return typing.get_args(field.type) if typing.get_origin(field.type) is typing.Literal else ()
+    """The names that the field allows; none if it is not of that kind."""
+    literal = typing.get_origin(field.type) is typing.Literal
+    return typing.get_args(field.type) if literal else field.metadata.get("names", ())
 
 
 def value_type(field: dataclasses.Field[Any]) -> type:
     """`bool`, `int`, `float` or `str`."""
-    return type(field.default)
+    name = getattr(field.type, "__name__", str(field.type))  # a user's annotations may be text
+    if (kind := _TYPES.get(name.partition("[")[0])) is None:
+        raise InputError(f"{field.name} must be annotated as a float, int, bool or str, not {name}")
+    return kind
+
+
+def is_zero(value: Any) -> bool:
+    """Whether it is known to be 0 before anything is traced."""
+    return isinstance(value, int | float) and value == 0
 
 
 def checked(field: dataclasses.Field[Any], value: Any) -> Any:
@@ -60,7 +82,7 @@ def checked(field: dataclasses.Field[Any], value: Any) -> Any:
     accepted, description = _KINDS[kind]
     if not isinstance(value, accepted) or (kind is float and not math.isfinite(kind(value))):
         raise refusal(description)
-    for relation, limit in field.metadata["limits"].items():
+    for relation, limit in field.metadata.get("limits", {}).items():
         if not _COMPARISONS[relation](value, limit):
             raise refusal(f"{relation.replace('_', ' ')} {limit}")
     return kind(value)

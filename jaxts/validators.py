@@ -13,9 +13,11 @@ from jaxts.scores.candidate import Candidate, is_finite
 from jaxts.scores.clustering import class_ami
 from jaxts.scores.confidence import bnm, entropy, snd
 from jaxts.scores.discrepancy import mmd, proxy_a_distance
+from jaxts.scores.hopkins import DEFAULT_PROBES
+from jaxts.scores.neighbors import Neighbors
 from jaxts.scores.rows import as_key
 from jaxts.scores.sampling import SamplingError, sampling_error
-from jaxts.scores.transfer import score
+from jaxts.scores.transfer import TransferScore, score
 
 __all__ = [
     "VALIDATORS",
@@ -113,14 +115,31 @@ def validate(candidate: Candidate, key: jax.Array | None = None) -> dict[str, ja
     >>> list(validate(Candidate(features, 9 * features, 9 * jnp.eye(3))))
     ['transfer_score', 'entropy', 'bnm', 'class_ami', 'snd']
     """
-    values = _validate(candidate, as_key(key))
+    values = _all_values(candidate, as_key(key))
     return {name: values[name] for name in VALIDATORS if name in values}  # jit sorts the names
 
 
-@jax.jit
-def _validate(candidate: Candidate, key: jax.Array) -> dict[str, jax.Array]:
-    return {
+def score_parts(transfer: TransferScore) -> dict[str, jax.Array]:
+    """By the names that they have in records."""
+    parts = transfer._asdict()
+    return {"transfer_score": parts.pop("value"), **parts}
+
+
+def all_values(
+    candidate: Candidate,
+    key: jax.Array | None = None,
+    probes: int = DEFAULT_PROBES,
+    neighbors: Neighbors = "xla",
+) -> dict[str, jax.Array]:
+    """What `validate` gives and the score's parts, with the score computed once. Not jitted."""
+    arrays = jax.lax.stop_gradient(candidate[:3])
+    values = score_parts(score(*arrays, key=key, probes=probes, neighbors=neighbors))
+    values["transfer_score"] = jnp.where(is_finite(candidate), values["transfer_score"], jnp.nan)
+    return values | {
         name: validator(candidate, key)
         for name, validator in VALIDATORS.items()
-        if not validator.missing(candidate)
+        if name not in values and not validator.missing(candidate)
     }
+
+
+_all_values = jax.jit(all_values)

@@ -15,7 +15,7 @@ hypothesis.settings.load_profile("seeded")
 def private_cache_and_quick_reports(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         # t-SNE would add seconds to every run. It has a test of its own.
-        patch.setattr("jaxts.runs.report.charts.embed", lambda features: features[:, :2])
+        patch.setattr("jaxts.report.charts.embed", lambda features: features[:, :2])
         patch.setenv("JAXTS_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
 

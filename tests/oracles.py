@@ -56,12 +56,12 @@ def _pool(x):
 
 def quick_encoder(params, images):
     """The quick network in training mode, without dropout."""
-    a, b, c, d = (layer for _, layer in sorted(params["layers"].items()))
+    a, b, c, d = (params[f"conv{number}"] for number in (1, 2, 3, 4))
     return _pool(_block(d, _block(c, _pool(_block(b, _block(a, images))))))
 
 
 def quick_head(params, encoded):
-    (layer,) = params["body"]["layers"].values()
+    layer = params["body"]["conv1"]
     return (
         _block(layer, encoded).mean((1, 2)) @ params["linear"]["kernel"] + params["linear"]["bias"]
     )

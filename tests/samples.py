@@ -5,9 +5,11 @@ import json
 
 import jax
 import numpy as np
+import pytest
 from PIL import Image
 
-from jaxts.runs.folder import RunFolder
+from jaxts.store.folder import Folder
+from jaxts.store.opening import open_folder
 
 CLASSES = np.array(["across", "down", "=diagonal"])
 TINY = {
@@ -44,13 +46,39 @@ def metrics(folder):
     return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
 
 
-def saved_state(folder, step):
-    run = RunFolder(folder)
-    return run.checkpoints.restore(step, run.manifest().abstract_state())
+def saved_weights(folder, step, trial=0):
+    opened = open_folder(folder)
+    return opened.weights(opened.manifest(), (trial, step))
+
+
+def saved_steps(folder):
+    return sorted(step for _, step in open_folder(folder).files("checkpoints"))
+
+
+class Killed(BaseException):
+    """Stands for a kill: nothing catches it."""
+
+
+@contextlib.contextmanager
+def killed_at(step, trial=0, moment="after"):
+    """The block must end just before or after the evaluation at that step is on record."""
+    write = Folder.write_progress
+
+    def dying(folder, number, record, optimizer):
+        due = (number, record.step) == (trial, step)
+        if not due or moment == "after":
+            write(folder, number, record, optimizer)
+        if due:
+            raise Killed
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Folder, "write_progress", dying)
+        with pytest.raises(Killed):
+            yield
 
 
 def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    return {path: path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file()}
 
 
 @contextlib.contextmanager

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from jaxts.cli.main import make_parser
+from jaxts.config.defaults import FEATURE_ROWS, FINE_TUNING
+from jaxts.config.resolving import resolve
 from jaxts.methods import METHODS
-from jaxts.runs.config import Config
-from jaxts.runs.defaults import FEATURE_ROWS, FINE_TUNING
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -79,7 +79,7 @@ def test_links_lead_somewhere_and_reach_every_page():
 @pytest.mark.parametrize("method", METHODS)
 def test_every_setting_is_documented_with_its_default(method):
     text = (ROOT / "docs/settings.md").read_text("utf-8")
-    for name, default in Config.resolve(method, None, {}).settings().items():
+    for name, default in resolve(method, None, {}).settings().items():
         shown = "off" if default is False else str(default).removesuffix(".0")
         assert f"| `--{name.replace('_', '-')}` | {shown} |" in text
     for name, default in FEATURE_ROWS.items():

@@ -1,1 +1,1 @@
-"""The `jaxts` command. It parses and prints; the work is in `jaxts.runs`."""
+"""The `jaxts` command. It parses and prints; the work is in `jaxts.api`."""

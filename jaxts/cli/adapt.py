@@ -6,13 +6,16 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
+from jaxts.api.adapt import adapt
+from jaxts.api.results import SearchResult
+from jaxts.api.select import select
 from jaxts.cli.flags import add_inputs, add_settings, join_labels
+from jaxts.cli.tables import table
+from jaxts.cli.train import show_run
+from jaxts.config.request import SEARCH_SCORE_ROWS
+from jaxts.config.space import trial_title
 from jaxts.methods import RCA
-from jaxts.runs.config import sections
-from jaxts.runs.search.adapt import SCORE_ROWS, SearchResult, adapt, select
-from jaxts.runs.search.ranking import DEFAULT_RULE, RULES
-from jaxts.runs.search.space import trial_title
-from jaxts.runs.search.verdict import JURY
+from jaxts.selection.rules import COMBINED, RULES, table_columns
 
 
 def add_command(parser: argparse.ArgumentParser) -> None:
@@ -21,8 +24,8 @@ def add_command(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [--source DATA --target DATA] [--out DIR] [--trials N] [options]"
     parser.description = (
         "Train a pool of methods and settings, and choose among their checkpoints without target "
-        f"labels, on {SCORE_ROWS:,} target rows unless --score-rows is given. All trials start "
-        "from the settings below."
+        f"labels, on {SEARCH_SCORE_ROWS:,} target rows unless --score-rows is given. All trials "
+        "start from the settings below."
     )
     add_inputs(parser)
     parser.add_argument(
@@ -32,40 +35,37 @@ def add_command(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--no-prune", dest="prune", action="store_false", help="finish hopeless trials too"
     )
-    add_settings(parser, sections(RCA.name))
+    add_settings(parser, RCA)
 
 
 def add_select_command(parser: argparse.ArgumentParser) -> None:
-    parser.set_defaults(run=lambda folder, by: _show(select(folder, by=by)))
+    parser.set_defaults(run=_select)
     parser.description = "Choose again from a search's records, and make that the folder's model."
     parser.add_argument("folder", type=Path, metavar="DIR", help="a search folder")
-    parser.add_argument(
-        "--by",
-        metavar="NAME",
-        default=DEFAULT_RULE,
-        help=f"{', '.join(RULES)} (default: {DEFAULT_RULE})",
-    )
+    parser.add_argument("--by", metavar="NAME", help=f"{', '.join(RULES)} (default: {COMBINED})")
 
 
 def _adapt(**options: Any) -> None:
     _show(adapt(**join_labels(options)))
 
 
+def _select(folder: Path, by: str | None) -> None:
+    result = select(folder, by=by)
+    _show(result) if isinstance(result, SearchResult) else show_run(result)
+
+
 def _show(result: SearchResult) -> None:
-    columns = {name: RULES[name] for name in (result.rule, *JURY, "source_accuracy")}
-    if "oracle_accuracy" in result.ranking[0]:
-        columns["oracle_accuracy"] = "oracle"
-    columns = {
-        name: title.removesuffix(" accuracy").removeprefix("Transfer ").rjust(6)
-        for name, title in columns.items()
-    }
-    print("Trial  Step", *columns.values(), "Settings", sep="  ")
-    for row in result.ranking:
-        cells = (
-            ("" if row.get(name) is None else f"{row[name]:.3f}").rjust(len(title))
-            for name, title in columns.items()
-        )
-        print(f"{row['trial']:5} {row['step']:5}", *cells, trial_title(row["settings"]), sep="  ")
+    columns = table_columns(result.rule, oracle="oracle_accuracy" in result.ranking[0])
+    titles = (t.removesuffix(" accuracy").removeprefix("Transfer ") for t in columns.values())
+    rows = [
+        [
+            *(str(row[name]) for name in ("trial", "step")),
+            *("" if row.get(name) is None else f"{row[name]:.3f}" for name in columns),
+            trial_title(row["settings"]),
+        ]
+        for row in result.ranking
+    ]
+    print(table(["Trial", "Step", *titles, "Settings"], rows, ends_in_text=True))
     for row in result.rejected:
         print(f"{row['trial']:5}  rejected: {trial_title(row['settings'])}: {row['reason']}")
     print(f"\nVerdict: {result.verdict}.")

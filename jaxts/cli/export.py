@@ -5,8 +5,10 @@ import sys
 from pathlib import Path
 from typing import get_args
 
-from jaxts.models.model import Domain
-from jaxts.runs.predictor import load
+import jax
+
+from jaxts.api.predictor import load
+from jaxts.models.network import Domain
 
 
 def add_command(parser: argparse.ArgumentParser) -> None:
@@ -26,5 +28,6 @@ def _export(folder: Path, out: Path | None, domain: Domain) -> None:
     predictor, out = load(folder), out or folder / "export"
     predictor.export(out, domain=domain)
     print(f"Wrote model.jaxexport, weights.safetensors and model.json to {out}")
+    print(f"The program needs jax {jax.__version__} or later")
     if not predictor.finished:
         print(f"{folder} has not finished: step {predictor.step} was used", file=sys.stderr)

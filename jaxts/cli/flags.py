@@ -2,13 +2,13 @@
 
 import argparse
 import dataclasses
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from jaxts.config.defaults import FEATURE_ROWS
+from jaxts.config.presets import PRESETS
+from jaxts.config.resolving import SECTIONS
 from jaxts.errors import InputError
-from jaxts.runs.defaults import FEATURE_ROWS
-from jaxts.runs.presets import PRESETS
 from jaxts.settings import choices, value_type
 
 _FORMS = (
@@ -51,8 +51,8 @@ def join_labels(options: dict[str, Any]) -> dict[str, Any]:
     return options
 
 
-def add_settings(command: argparse.ArgumentParser, sections: Mapping[str, type]) -> None:
-    for title, section in sections.items():
+def add_settings(command: argparse.ArgumentParser, method: type) -> None:
+    for title, section in (SECTIONS | {"method": method}).items():
         group = command.add_argument_group(title)
         for field in dataclasses.fields(section):
             group.add_argument(f"--{field.name.replace('_', '-')}", **_flag_options(field))

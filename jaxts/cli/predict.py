@@ -8,11 +8,11 @@ import sys
 from pathlib import Path
 from typing import get_args
 
+from jaxts.api.predictor import Predictions, load
 from jaxts.data.dataset import Label
 from jaxts.errors import InputError
-from jaxts.models.model import Domain, HeadName
-from jaxts.runs.atomic import write_atomically
-from jaxts.runs.predictor import Predictions, load
+from jaxts.files import write_atomically
+from jaxts.models.network import Domain, HeadName
 
 _HEADER = ("id", "label", "confidence")
 _FORMULA = re.compile(r"(?![+-]\d+\Z) *[=+\-@\t\r\n]")  # but "-1" stays a number
@@ -44,7 +44,6 @@ def _predict(folder: Path, data: str, out: Path | None, head: HeadName, domain: 
     if out is None:
         sys.stdout.write(_table(predictions))
     else:
-        out.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(out.resolve(), _table(predictions))
         print(f"Wrote {len(dataset):,} predictions from step {predictor.step} to {out}")
     for note in dataset.notes:

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from jaxts.runs.report.page import write_report
+from jaxts.report.page import write_report
 
 
 def add_command(parser: argparse.ArgumentParser) -> None:

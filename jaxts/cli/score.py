@@ -3,17 +3,18 @@
 import argparse
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from jaxts.runs.comparison import Scored, rank_files, too_close
+from jaxts.api.comparison import Scored, rank_files, too_close
+from jaxts.cli.tables import table
 from jaxts.validators import VALIDATORS
 
 _PARTS = {
-    "transfer_score": ("Transfer", "Score"),
-    "sampling_error": ("sampling", "error"),
-    "hopkins": ("", "Hopkins"),
-    "mutual_information": ("mutual", "inform."),
-    "uniformity": ("", "uniformity"),
+    "transfer_score": "Transfer\nScore",
+    "sampling_error": "sampling\nerror",
+    "hopkins": "Hopkins",
+    "mutual_information": "mutual\ninform.",
+    "uniformity": "uniformity",
 }
 _SHORT_TITLES = {"proxy_a_distance": "A-dist.", "source_accuracy": "src acc."}
 
@@ -51,18 +52,16 @@ def _json(ranked: Sequence[Scored]) -> str:
 
 def _report(ranked: Sequence[Scored]) -> str:
     names = [_printable(path) for path, _ in ranked]
-    # Names come last, so that a long one is never cut and moves no column.
-    scores = zip(_table(ranked, _PARTS), ["", "file", *names], strict=True)
     others = {
-        name: (
-            _SHORT_TITLES.get(name, validator.title),
-            "(higher)" if validator.higher_is_better else "(lower)",
-        )
+        name: f"{_SHORT_TITLES.get(name, validator.title)}\n"
+        + ("(higher)" if validator.higher_is_better else "(lower)")
         for name, validator in VALIDATORS.items()
         if name not in _PARTS and any(name in values for _, values in ranked)
     }
-    lines = [f"{line}  {name}" if name else line.rstrip() for line, name in scores]
-    lines += ["", "Other validators, and which way is better:", *_table(ranked, others)]
+    rows = [[*row, name] for row, name in zip(_rows(ranked, _PARTS), names, strict=True)]
+    lines = [table(["#", *_PARTS.values(), "file"], rows, ends_in_text=True)]
+    lines += ["", "Other validators, and which way is better:"]
+    lines += [table(["#", *others.values()], _rows(ranked, others))]
     lines += ["", f"Best: {names[0]}"]
     if too_close(ranked):
         lines.append("The top two are within sampling error: the score cannot tell them apart.")
@@ -71,13 +70,11 @@ def _report(ranked: Sequence[Scored]) -> str:
     return "\n".join(lines)
 
 
-def _table(ranked: Sequence[Scored], headings: dict[str, tuple[str, str]]) -> list[str]:
-    columns = [["", "#", *map(str, range(1, len(ranked) + 1))]]
-    for name, heading in headings.items():
-        cells = [f"{values[name]:z.4f}" if name in values else "-" for _, values in ranked]
-        columns.append([*heading, *cells])
-    aligned = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]
-    return ["  ".join(line) for line in zip(*aligned, strict=True)]
+def _rows(ranked: Sequence[Scored], names: Iterable[str]) -> list[list[str]]:
+    return [
+        [str(place), *(f"{values[name]:z.4f}" if name in values else "-" for name in names)]
+        for place, (_, values) in enumerate(ranked, 1)
+    ]
 
 
 def _printable(path: str) -> str:

@@ -1,15 +1,15 @@
 """`jaxts train METHOD`."""
 
 import argparse
-import dataclasses
 import shlex
 from typing import Any
 
+from jaxts.api.fit import fit
+from jaxts.api.results import Result
 from jaxts.cli.flags import add_inputs, add_settings, join_labels
+from jaxts.config.resolving import fields_of
 from jaxts.methods import METHODS, SourceOnly
-from jaxts.runs import hosts
-from jaxts.runs.config import sections
-from jaxts.runs.fit import fit
+from jaxts.runner import hosts
 
 
 def add_command(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +28,7 @@ def add_command(parser: argparse.ArgumentParser) -> None:
             "--tensorboard", action="store_true", help="also log the metrics to DIR/tensorboard"
         )
         _add_hosts(command)
-        add_settings(command, sections(name))
+        add_settings(command, method)
 
 
 def _add_hosts(command: argparse.ArgumentParser) -> None:
@@ -47,22 +47,26 @@ def _train(
 ) -> None:
     if (coordinator, processes, process_id) != (None, None, None):
         hosts.join(coordinator, processes, process_id)
-    result = fit(method=method, **join_labels(options))
-    accuracy = result.oracle_accuracy
+    result, baseline = fit(method=method, **join_labels(options)), None
+    if not options.keys() & {"source", "task"} and method != SourceOnly.name:
+        flags = {name: value for name, value in options.items() if name not in result.settings}
+        settings = {name: result.settings[name] for name in fields_of(SourceOnly)}
+        flags["out"] = result.folder / SourceOnly.name
+        baseline = fit(method=SourceOnly, **flags, **settings).oracle_accuracy
+    if hosts.is_first():
+        show_run(result, baseline)
+
+
+def show_run(result: Result, source_only_accuracy: float | None = None) -> None:
     lines = {
         "Chosen step": f"{result.selected_step} of {result.last_step}",
         "Transfer Score": f"{result.transfer_score:.4f}",
     }
-    if accuracy is not None:
-        lines["Target accuracy (oracle)"] = f"{accuracy:.1%}"
-    if not options.keys() & {"source", "task"} and method != SourceOnly.name:
-        own = {field.name for field in dataclasses.fields(METHODS[method])}
-        shared = {name: value for name, value in options.items() if name not in own}
-        shared["out"] = result.folder / SourceOnly.name
-        baseline = fit(method=SourceOnly.name, **shared)
-        lines["Target accuracy (oracle)"] += f" (source-only: {baseline.oracle_accuracy:.1%})"
+    if result.oracle_accuracy is not None:
+        lines["Target accuracy (oracle)"] = f"{result.oracle_accuracy:.1%}"
+    if source_only_accuracy is not None:
+        lines["Target accuracy (oracle)"] += f" (source-only: {source_only_accuracy:.1%})"
     lines["Report"] = str(result.folder / "report.html")
     lines["Predict with"] = f"jaxts predict {shlex.quote(str(result.folder))} INPUT --out FILE.csv"
-    if hosts.is_first():
-        for title, value in lines.items():
-            print(f"{title + ':':26}{value}")
+    for title, value in lines.items():
+        print(f"{title + ':':26}{value}")

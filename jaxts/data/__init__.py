@@ -1,1 +1,1 @@
-"""Files and bundled data in, arrays out."""
+"""Data sets: how they are read, described, transformed and cached."""

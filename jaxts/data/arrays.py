@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import json
 import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -60,12 +61,20 @@ def mapped(function: Callable[[np.ndarray], np.ndarray], array: Rows) -> LazyRow
 
 
 def converted(
-    function: Callable[[np.ndarray], np.ndarray], array: Rows, row_shape: tuple[int, ...]
-) -> LazyRows:
-    """As `mapped`, to float32 rows that may be far smaller: a read takes its input in chunks."""
+    function: Callable[[Any], Any],
+    array: Any,
+    row_shape: tuple[int, ...],
+    most_rows: int | None = None,
+) -> Any:
+    """As `mapped`, to float32 rows that may be far smaller: a read takes its input in chunks.
+
+    An array that is being traced, as for an export, is converted at once.
+    """
+    if not isinstance(array, np.ndarray | LazyRows):
+        return function(array)
 
     def read(rows: Index) -> np.ndarray:
-        return np.concatenate([function(part) for part in chunks(subset(array, rows))])
+        return np.concatenate([function(part) for part in chunks(subset(array, rows), most_rows)])
 
     return LazyRows((len(array), *row_shape), np.dtype(np.float32), read)
 
@@ -91,11 +100,23 @@ def sample_rows(total: int, most: int) -> np.ndarray:
     return np.sort(np.random.RandomState(0).permutation(total)[:most])
 
 
+def hold_out(labels: np.ndarray) -> np.ndarray:
+    """A mask of a tenth of the rows, from 2 to 500. Each class keeps one to train on."""
+    order = np.random.RandomState(0).permutation(len(labels))
+    spare = np.delete(order, np.unique(labels[order], return_index=True)[1])
+    return np.isin(np.arange(len(labels)), spare[: min(500, max(2, round(0.1 * len(labels))))])
+
+
 def fingerprint(*arrays: Rows) -> str:
     """A digest that changes when any value, shape or type does."""
-    digest = hashlib.sha256()
+    state = hashlib.sha256()
     for array in arrays:
-        digest.update(f"{array.dtype}{array.shape}".encode())
+        state.update(f"{array.dtype}{array.shape}".encode())
         for chunk in chunks(array):
-            digest.update(np.ascontiguousarray(chunk).data)
-    return digest.hexdigest()
+            state.update(np.ascontiguousarray(chunk).data)
+    return state.hexdigest()
+
+
+def digest(content: Any) -> str:
+    """Of anything that suits JSON."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()

@@ -9,11 +9,11 @@ import numpy as np
 
 from jaxts.data.arrays import Rows, fingerprint, mapped, subset
 from jaxts.data.image_files import ImageFiles
-from jaxts.data.labels import Label, LabelUse, checked_labels, labels_for, meaning
+from jaxts.data.labels import Label, checked_labels, meaning
 from jaxts.data.layouts import checked
 from jaxts.errors import InputError
 
-__all__ = ["Dataset", "Label", "UnknownLabelError", "from_arrays", "is_frame", "listed"]
+__all__ = ["Dataset", "Label", "UnknownLabelError", "from_arrays", "listed"]
 
 MAX_CLASSES = 10_000
 
@@ -158,22 +158,10 @@ class Dataset:
         return self.x
 
 
-def from_arrays(name: str, x: Any, y: Any = None, *, labels: LabelUse = "required") -> Dataset:
-    """From an array, a sparse matrix or a DataFrame. Only `y` gives labels."""
-    if is_frame(x):
-        from jaxts.data import frames, roles  # they import this module
-
-        dataset = frames.read_frame(name, x, roles.Wanted("ignored"))
-    else:
-        dataset = Dataset(name, checked(name, x), None)
-    found, notes = labels_for(
-        labels, lambda: None if y is None else checked_labels(name, y, len(dataset))
-    )
-    return dataclasses.replace(dataset, labels=found, notes=dataset.notes + notes)
-
-
-def is_frame(data: object) -> bool:
-    return hasattr(data, "iloc") and hasattr(data, "columns")
+def from_arrays(name: str, x: Any, y: Any = None) -> Dataset:
+    """From an array or a sparse matrix."""
+    rows = checked(name, x)
+    return Dataset(name, rows, None if y is None else checked_labels(name, y, len(rows)))
 
 
 def listed(names: Sequence[object], most: int = 8) -> str:

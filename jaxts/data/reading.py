@@ -11,19 +11,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxts.data.dataset import Dataset, from_arrays, is_frame
-from jaxts.data.delimited import read_delimited
-from jaxts.data.folders import read_folder
-from jaxts.data.frames import read_frame, read_parquet
+from jaxts.data.dataset import Dataset, from_arrays
+from jaxts.data.formats.delimited import read_delimited
+from jaxts.data.formats.folders import read_folder
+from jaxts.data.formats.frames import read_frame, read_parquet
+from jaxts.data.formats.image_lists import is_listed_image, read_image_list
+from jaxts.data.formats.lines import numbered_lines, read_label_file
+from jaxts.data.formats.mat import read_mat
+from jaxts.data.formats.npz import open_npy, read_npz
+from jaxts.data.formats.roles import Wanted
+from jaxts.data.formats.svmlight import is_svmlight, read_svmlight
+from jaxts.data.formats.tfds import read_tfds
 from jaxts.data.image_files import ImageFiles, is_image
-from jaxts.data.image_lists import is_listed_image, read_image_list
 from jaxts.data.labels import LabelUse, checked_labels, labels_for
-from jaxts.data.lines import numbered_lines, read_label_file
-from jaxts.data.mat import read_mat
-from jaxts.data.npz import open_npy, read_npz
-from jaxts.data.roles import Wanted
-from jaxts.data.svmlight import is_svmlight, read_svmlight
-from jaxts.data.tfds import read_tfds
 from jaxts.errors import InputError
 
 Data = str | os.PathLike[str] | ArrayLike | tuple[Any, Any] | Mapping[str, Any] | Dataset
@@ -78,7 +78,8 @@ def _read_one(data: Any, name: str, wanted: Wanted) -> Dataset:
     if isinstance(data, Dataset):
         return data
     if not isinstance(data, str | os.PathLike):
-        return read_frame(name, data, wanted) if is_frame(data) else from_arrays(name, data)
+        is_frame = hasattr(data, "iloc") and hasattr(data, "columns")  # without importing pandas
+        return read_frame(name, data, wanted) if is_frame else from_arrays(name, data)
     if (text := os.fspath(data)).startswith("tfds:"):
         return read_tfds(text, wanted.labels)
     try:

@@ -7,9 +7,13 @@ _BANDWIDTHS = (0.25, 0.5, 1.0, 2.0, 4.0)
 
 
 def squared_mmd(source: jax.Array, target: jax.Array) -> jax.Array:
-    """The biased estimate, with a sum of Gaussian kernels, between [N, D] features.
+    """`mean k(s, s') + mean k(t, t') − 2 mean k(s, t)`, for [N, D] and [M, D] features.
 
-    The bandwidths are multiples of the batch's mean squared distance, which is held constant.
+    `k(a, b)` is the sum of `exp(−‖a − b‖² / cσ²)` over c = ¼, ½, 1, 2 and 4 (Long et al., ICML
+    2015). σ² is the mean squared distance among all rows, and is held constant.
+
+    >>> round(float(squared_mmd(jnp.zeros((3, 1)), jnp.ones((2, 1)))), 2)
+    7.83
     """
     both = jnp.concatenate([source, target])
     both = both - both.mean(axis=0)

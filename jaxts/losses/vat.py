@@ -10,42 +10,65 @@ from jaxts import randomness
 from jaxts.losses.classification import kl_divergence
 
 VatStyle = Literal["exact", "released"]
-Classifier = Callable[[jax.Array, jax.Array], jax.Array]
+NoisyClassifier = Callable[[jax.Array, jax.Array], jax.Array]
 """Maps inputs, and the key that draws dropout and noise, to logits."""
 
 _RELEASED_PROBE_STEP = 1e-6
 
 
 def vat_loss(
-    classify: Classifier,
+    classify: Callable[[jax.Array], jax.Array],
     inputs: jax.Array,
-    clean_logits: jax.Array,
-    *,
-    noise_key: jax.Array,
     key: jax.Array,
+    *,
     radius: float | jax.Array,
+    clean_logits: jax.Array | None = None,
     iterations: int = 1,
-    style: VatStyle = "exact",
 ) -> jax.Array:
-    """KL(p ‖ softmax(classify(inputs + radius · d))), with p and the direction d held constant.
+    """The virtual adversarial loss `mean KL(p ‖ softmax(classify(x + ε·d)))`. It needs no labels.
+
+    `p = softmax(classify(x))`, and d is the direction of length 1 in which each row's prediction
+    changes fastest (Miyato et al., TPAMI 2018). Both are held constant, so the gradient reaches
+    the weights that `classify` closes over through the perturbed pass alone.
 
     Args:
-        classify: the network in training mode.
-        inputs: [N, ...] batch.
-        clean_logits: `classify(inputs, noise_key)`, which gives p.
-        noise_key: the key of that clean pass.
+        classify: from [N, ...] inputs to [N, K] logits. It is called more than once, so it must
+            change no state, and should use the same dropout masks each time.
+        inputs: [N, ...] batch of floats.
         key: draws the direction that the power iterations start from.
-        radius: ε.
-        iterations: how many power iterations; with none the direction is random.
-        style: "exact" is `adversarial_direction`, and every pass shares the clean pass's dropout
-            and noise. "released" is `released_direction`, and every pass draws its own.
+        radius: ε, in the units of the inputs.
+        clean_logits: `classify(inputs)`, if it is at hand already.
+        iterations: how many power iterations find d; with none it is random.
+
+    Returns:
+        A scalar.
+
+    >>> def classify(x):  # it reads the first feature alone, so d is ±(1, 0)
+    ...     return x[:, :1] * jnp.array([1.0, -1.0])
+    >>> loss = vat_loss(classify, jnp.zeros((4, 2)), jax.random.key(0), radius=1.0)
+    >>> round(float(loss), 4)  # ln cosh 1
+    0.4338
     """
+    inputs = jnp.asarray(inputs)
+    clean_logits = classify(inputs) if clean_logits is None else clean_logits
+    direction = adversarial_direction(classify, inputs, key, iterations)
+    perturbed = inputs + radius * jax.lax.stop_gradient(direction)
+    return kl_divergence(jax.lax.stop_gradient(clean_logits), classify(perturbed))
+
+
+def released_vat_loss(
+    classify: NoisyClassifier,
+    inputs: jax.Array,
+    key: jax.Array,
+    *,
+    radius: float | jax.Array,
+    clean_logits: jax.Array,
+    iterations: int = 1,
+) -> jax.Array:
+    """As `vat_loss`, along `released_direction` and with fresh dropout and noise in every pass."""
     clean_logits = jax.lax.stop_gradient(clean_logits)
-    if style == "exact":
-        direction = adversarial_direction(lambda x: classify(x, noise_key), inputs, key, iterations)
-    else:
-        key, noise_key = jax.random.split(key)
-        direction = released_direction(classify, inputs, clean_logits, key, iterations)
+    key, noise_key = jax.random.split(key)
+    direction = released_direction(classify, inputs, clean_logits, key, iterations)
     perturbed = inputs + radius * jax.lax.stop_gradient(direction)
     return kl_divergence(clean_logits, classify(perturbed, noise_key))
 
@@ -78,7 +101,7 @@ def adversarial_direction(
 
 
 def released_direction(
-    classify: Classifier,
+    classify: NoisyClassifier,
     inputs: jax.Array,
     clean_logits: jax.Array,
     key: jax.Array,

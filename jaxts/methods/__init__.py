@@ -1,4 +1,4 @@
-"""Training methods. A new one is a file here and a row in `METHODS`."""
+"""Training methods. A new one is a file here and an entry of `METHODS`."""
 
 from jaxts.methods.adabn import AdaBN
 from jaxts.methods.base import Method
@@ -9,12 +9,5 @@ from jaxts.methods.rca import RCA
 from jaxts.methods.source_only import SourceOnly
 from jaxts.methods.vada import VADA
 
-METHODS: dict[str, type[Method]] = {
-    RCA.name: RCA,
-    SourceOnly.name: SourceOnly,
-    AdaBN.name: AdaBN,
-    DANN.name: DANN,
-    DAN.name: DAN,
-    VADA.name: VADA,
-    MCC.name: MCC,
-}
+_ALL: list[type[Method]] = [RCA, SourceOnly, AdaBN, DANN, DAN, VADA, MCC]
+METHODS = {method.name: method for method in _ALL}

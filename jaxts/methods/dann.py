@@ -3,15 +3,12 @@
 import dataclasses
 from typing import ClassVar
 
-import jax
-
-from jaxts.losses.classification import cross_entropy
-from jaxts.methods.base import Batch, Loss, Method
-from jaxts.methods.parts import DomainGame, Passes, ramp_setting, rise, weight
-from jaxts.models.model import Adversary, Model, Params
+from jaxts.losses import cross_entropy
+from jaxts.methods.base import Method, Terms, ramp_setting, weight
+from jaxts.methods.forward import Forward
+from jaxts.models.network import Adversary
 
 
-@jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class DANN(Method):
     """Adapt with a domain head behind gradient reversal."""
@@ -22,19 +19,9 @@ class DANN(Method):
     alignment: float = weight(1.0, "the reversed gradient that reaches the encoder")
     ramp: float = ramp_setting()
 
-    def loss(self, model: Model, params: Params, batch: Batch, key: jax.Array) -> Loss:
-        passes = Passes.of(model, params, batch, key)
-        game = DomainGame.of(model, params, passes, jax.random.fold_in(key, 2))
-        terms = {
-            "classification": passes.classification,
-            "domain": cross_entropy(game.for_head, game.domains),
-            "alignment": -cross_entropy(game.for_encoder, game.domains),
+    def loss(self, forward: Forward) -> Terms:
+        for_head, for_encoder, domains = forward.domain_logits()
+        return {
+            "domain": cross_entropy(for_head, domains),
+            "alignment": -cross_entropy(for_encoder, domains),
         }
-        return Loss(terms, passes.statistics() | {"adversary": game.statistics})
-
-    def weights(self, progress: jax.Array) -> dict[str, jax.Array | float]:
-        alignment = self.alignment * rise(progress, self.ramp)
-        return {"classification": 1.0, "domain": 1.0, "alignment": alignment}
-
-    def ramps_end(self) -> float:
-        return self.ramp

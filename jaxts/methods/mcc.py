@@ -6,13 +6,11 @@ from typing import ClassVar
 import jax
 import jax.numpy as jnp
 
-from jaxts.methods.base import Batch, Loss, Method
-from jaxts.methods.parts import Passes, ramp_setting, rise, weight
-from jaxts.models.model import Model, Params
+from jaxts.methods.base import Method, Terms, ramp_setting, weight
+from jaxts.methods.forward import Forward
 from jaxts.settings import setting
 
 
-@jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class MCC(Method):
     """Adapt by making the target's predictions confuse no two classes."""
@@ -23,17 +21,8 @@ class MCC(Method):
     temperature: float = setting(2.5, "softens the predictions that it is measured on", above=0)
     ramp: float = ramp_setting()
 
-    def loss(self, model: Model, params: Params, batch: Batch, key: jax.Array) -> Loss:
-        passes = Passes.of(model, params, batch, key)
-        confusion = _class_confusion(passes.target.output.logits / self.temperature)
-        terms = {"classification": passes.classification, "confusion": confusion}
-        return Loss(terms, passes.statistics())
-
-    def weights(self, progress: jax.Array) -> dict[str, jax.Array | float]:
-        return {"classification": 1.0, "confusion": self.confusion * rise(progress, self.ramp)}
-
-    def ramps_end(self) -> float:
-        return self.ramp
+    def loss(self, forward: Forward) -> Terms:
+        return {"confusion": _class_confusion(forward.target.logits / self.temperature)}
 
 
 def _class_confusion(logits: jax.Array) -> jax.Array:

@@ -1,25 +1,24 @@
 """Regularized Conditional Alignment (Cicek and Soatto, ICCV 2019)."""
 
 import dataclasses
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import jax
-import jax.numpy as jnp
-from jax.lax import stop_gradient
 
-from jaxts.losses.classification import cross_entropy, entropy
-from jaxts.losses.vat import VatStyle, vat_loss
-from jaxts.methods.base import Batch, Loss, Method
-from jaxts.methods.parts import Passes, radius_setting, rise, weight
-from jaxts.models.model import Adversary, Model, Params, Pass
-from jaxts.settings import setting
+from jaxts.losses import rca_terms
+from jaxts.losses.vat import VatStyle
+from jaxts.methods.base import Method, Terms, radius_setting, rise, weight
+from jaxts.methods.forward import Forward
+from jaxts.models.network import Adversary
+from jaxts.settings import is_zero, setting
+
+_CONSISTENCY = ("source_consistency", "target_consistency")
 
 
 def _start(terms: str) -> Any:
     return setting(0.0, f"fraction of training before {terms}", at_least=0, at_most=1)
 
 
-@jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class RCA(Method):
     """Adapt with Regularized Conditional Alignment."""
@@ -33,19 +32,22 @@ class RCA(Method):
     source_alignment: float = weight(1.0, "making the source look like the target")
     target_alignment: float = weight(1.0, "making the target look like the source")
     entropy: float = weight(0.3, "the entropy of target predictions")
-    # None is a pytree with no leaves, so it is the static switch for a costly term.
-    source_consistency: float | None = weight(0.0, "the released code's source consistency term")
-    target_consistency: float | None = weight(0.0, "the released code's target consistency term")
-    source_vat: float | None = weight(0.0, "VAT on the source")
-    target_vat: float | None = weight(1.0, "VAT on the target")
+    source_consistency: float = weight(
+        0.0, "the released code's source consistency term", costly=True
+    )
+    target_consistency: float = weight(
+        0.0, "the released code's target consistency term", costly=True
+    )
+    source_vat: float = weight(0.0, "VAT on the source", costly=True)
+    target_vat: float = weight(1.0, "VAT on the target", costly=True)
     joint_trains_encoder: bool = setting(
-        False, "let the joint terms update the encoder, as the released code does", static=True
+        False, "let the joint terms update the encoder, as the released code does"
     )
 
     vat_radius: float = radius_setting()
-    vat_iterations: int = setting(1, "VAT's power iterations", static=True, at_least=0, at_most=20)
+    vat_iterations: int = setting(1, "VAT's power iterations", at_least=0, at_most=20)
     vat_style: VatStyle = setting(
-        "exact", "the paper's VAT, or the released code's with ε for each pixel", static=True
+        "exact", "the paper's VAT, or the released code's with ε for each pixel"
     )
 
     ramp: float = setting(
@@ -57,109 +59,46 @@ class RCA(Method):
     target_joint_start: float = _start("the target joint term is switched on")
     consistency_start: float = _start("the consistency terms are switched on")
 
-    def loss(self, model: Model, params: Params, batch: Batch, key: jax.Array) -> Loss:
-        *_, joint_key, source_vat_key, target_vat_key = jax.random.split(key, 5)
-        source, target, classification = passes = Passes.of(model, params, batch, key)
-        joint_terms, joint_statistics = self._joint_head_terms(
-            model,
-            params["adversary"],
-            jnp.concatenate([source.encoded, target.encoded]),
-            batch.source_labels,
-            target.output.logits.argmax(axis=-1),
-            joint_key,
+    def loss(self, forward: Forward) -> Terms:
+        source, target = forward.source, forward.target
+        idle = {term for term in _CONSISTENCY if is_zero(getattr(self, term))}
+        terms = rca_terms(
+            forward.adversary,
+            forward.params["adversary"],
+            source.encoded,
+            target.encoded,
+            source_logits=source.logits,
+            target_logits=target.logits,
+            labels=forward.labels,
+            joint_trains_encoder=self.joint_trains_encoder,
+            consistency=len(idle) < len(_CONSISTENCY),
         )
-        terms = {
-            "classification": classification,
-            "entropy": entropy(target.output.logits),
-            **joint_terms,
+        for term, clean in (("source_vat", source), ("target_vat", target)):
+            key = forward.new_key()
+            if not is_zero(getattr(self, term)):
+                terms[term] = forward.vat(
+                    clean, key, self.vat_radius, self.vat_iterations, self.vat_style
+                )
+        return {name: term for name, term in terms.items() if name not in idle}
+
+    def term_weight(self, term: str, progress: jax.Array | float) -> jax.Array | float:
+        start_and_length = {
+            "target_joint": (self.target_joint_start, 0),
+            "source_alignment": (self.alignment_start, self.ramp),
+            "target_alignment": (self.alignment_start, self.ramp),
+            "source_consistency": (self.consistency_start, 0),
+            "target_consistency": (self.consistency_start, 0),
+            "entropy": (self.entropy_start, self.ramp),
+            "source_vat": (self.vat_start, self.ramp),
+            "target_vat": (self.vat_start, self.ramp),
         }
-
-        def vat(inputs: jax.Array, clean: Pass, key: jax.Array) -> jax.Array:
-            return vat_loss(
-                lambda x, pass_key: model.train_pass(params, x, pass_key).output.logits,
-                inputs,
-                clean.output.logits,
-                noise_key=clean.key,
-                key=key,
-                radius=self.vat_radius,
-                iterations=self.vat_iterations,
-                style=self.vat_style,
-            )
-
-        if self.source_vat is not None:
-            terms["source_vat"] = vat(batch.source, source, source_vat_key)
-        if self.target_vat is not None:
-            terms["target_vat"] = vat(batch.target, target, target_vat_key)
-        return Loss(terms, passes.statistics() | {"adversary": joint_statistics})
-
-    def _joint_head_terms(
-        self,
-        model: Model,
-        head_params: Any,
-        encoded: jax.Array,
-        labels: jax.Array,
-        pseudo_labels: jax.Array,
-        key: jax.Array,
-    ) -> tuple[dict[str, jax.Array], Any]:
-        """Both domains are one batch: normalising each apart would hide what the head looks for."""
-
-        def logits(params: Any, inputs: jax.Array) -> tuple[list[jax.Array], Any]:
-            output, statistics = model.adversary.train(params, inputs, key)
-            return jnp.split(output.logits, [len(labels)]), statistics
-
-        # These passes differ only in where gradients go, so XLA computes their values once.
-        for_both, statistics = logits(head_params, encoded)
-        for_encoder, _ = logits(stop_gradient(head_params), encoded)
-        for_head = (
-            for_both
-            if self.joint_trains_encoder
-            else logits(head_params, stop_gradient(encoded))[0]
-        )
-        classes = model.classes
-        terms = {
-            "source_joint": cross_entropy(for_head[0], labels),
-            "target_joint": cross_entropy(for_head[1], classes + pseudo_labels),
-            "source_alignment": cross_entropy(for_encoder[0], classes + labels),
-            "target_alignment": cross_entropy(for_encoder[1], pseudo_labels),
-        }
-        if self.source_consistency is not None:
-            terms["source_consistency"] = _consistency(for_both[0], labels)
-        if self.target_consistency is not None:
-            terms["target_consistency"] = _consistency(for_both[1], pseudo_labels)
-        return terms, statistics
-
-    def weights(self, progress: jax.Array) -> dict[str, jax.Array | float]:
-        def after(start: float, length: float = self.ramp) -> jax.Array:
-            return rise(progress - start, length)
-
-        factors = {
-            "classification": 1.0,
-            "source_joint": 1.0,
-            "target_joint": after(self.target_joint_start, 0),
-            "source_alignment": after(self.alignment_start),
-            "target_alignment": after(self.alignment_start),
-            "source_consistency": after(self.consistency_start, 0),
-            "target_consistency": after(self.consistency_start, 0),
-            "entropy": after(self.entropy_start),
-            "source_vat": after(self.vat_start),
-            "target_vat": after(self.vat_start),
-        }
-        return {
-            term: full * factor
-            for term, factor in factors.items()
-            if (full := getattr(self, term)) is not None
-        }
+        if term == "source_joint":
+            return self.source_joint
+        if term not in start_and_length:
+            return super().term_weight(term, progress)
+        start, length = start_and_length[term]
+        return getattr(self, term) * rise(progress - start, length)
 
     def ramps_end(self) -> float:
         last_ramp = max(self.alignment_start, self.entropy_start, self.vat_start) + self.ramp
         return max(last_ramp, self.target_joint_start, self.consistency_start)
-
-    def without_idle_terms(self) -> Self:
-        costly = ("source_consistency", "target_consistency", "source_vat", "target_vat")
-        idle: dict[str, Any] = {term: None for term in costly if getattr(self, term) == 0}
-        return dataclasses.replace(self, **idle)
-
-
-def _consistency(joint_logits: jax.Array, labels: jax.Array) -> jax.Array:
-    source_half, target_half = jnp.split(joint_logits, 2, axis=-1)
-    return cross_entropy(source_half, labels) + cross_entropy(target_half, labels)

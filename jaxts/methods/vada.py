@@ -3,16 +3,12 @@
 import dataclasses
 from typing import ClassVar
 
-import jax
-
-from jaxts.losses.classification import cross_entropy, entropy
-from jaxts.losses.vat import vat_loss
-from jaxts.methods.base import Batch, Loss, Method
-from jaxts.methods.parts import DomainGame, Passes, radius_setting, ramp_setting, rise, weight
-from jaxts.models.model import Adversary, Model, Params
+from jaxts.losses import cross_entropy, entropy
+from jaxts.methods.base import Method, Terms, radius_setting, ramp_setting, weight
+from jaxts.methods.forward import Forward
+from jaxts.models.network import Adversary
 
 
-@jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class VADA(Method):
     """Adapt with a domain head, and entropy and VAT on the target."""
@@ -26,31 +22,11 @@ class VADA(Method):
     vat_radius: float = radius_setting()
     ramp: float = ramp_setting()
 
-    def loss(self, model: Model, params: Params, batch: Batch, key: jax.Array) -> Loss:
-        passes = Passes.of(model, params, batch, key)
-        game = DomainGame.of(model, params, passes, jax.random.fold_in(key, 2))
-        terms = {
-            "classification": passes.classification,
-            "domain": cross_entropy(game.for_head, game.domains),
-            "alignment": cross_entropy(game.for_encoder, 1 - game.domains),
-            "entropy": entropy(passes.target.output.logits),
-            "target_vat": vat_loss(
-                lambda x, pass_key: model.train_pass(params, x, pass_key).output.logits,
-                batch.target,
-                passes.target.output.logits,
-                noise_key=passes.target.key,
-                key=jax.random.fold_in(key, 3),
-                radius=self.vat_radius,
-            ),
+    def loss(self, forward: Forward) -> Terms:
+        for_head, for_encoder, domains = forward.domain_logits()
+        return {
+            "domain": cross_entropy(for_head, domains),
+            "alignment": cross_entropy(for_encoder, 1 - domains),
+            "entropy": entropy(forward.target.logits),
+            "target_vat": forward.vat(forward.target, forward.new_key(), self.vat_radius),
         }
-        return Loss(terms, passes.statistics() | {"adversary": game.statistics})
-
-    def weights(self, progress: jax.Array) -> dict[str, jax.Array | float]:
-        share = rise(progress, self.ramp)
-        ramped = {
-            term: share * getattr(self, term) for term in ("alignment", "entropy", "target_vat")
-        }
-        return {"classification": 1.0, "domain": 1.0, **ramped}
-
-    def ramps_end(self) -> float:
-        return self.ramp

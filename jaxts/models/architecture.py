@@ -5,6 +5,7 @@ from typing import Literal
 
 import jax
 
+from jaxts.models.backbones import BACKBONES
 from jaxts.settings import setting
 
 
@@ -25,8 +26,10 @@ class Architecture:
     precision: Literal["auto", "float32", "bfloat16"] = setting(
         "auto", "of convolutions and their activations; auto is bfloat16 on GPU and TPU"
     )
-    backbone: Literal["none", "resnet18", "resnet50", "own"] = setting(
-        "none", "a pretrained network before the mlp; own is the encoder given to jaxts.fit"
+    backbone: str = setting(
+        "none",
+        "a pretrained network before the mlp; own is the encoder given to jaxts.fit",
+        names=("none", *BACKBONES, "own"),
     )
     frozen: bool = setting(False, "extract the backbone's features once, in place of training it")
 

@@ -1,7 +1,6 @@
 """The convolutional networks: a quick one, and the RCA paper's small and large ones."""
 
-import itertools
-from collections.abc import Callable
+import collections
 from typing import NamedTuple
 
 from flax import nnx
@@ -10,6 +9,46 @@ from jaxts.errors import InputError
 from jaxts.models.architecture import Architecture
 from jaxts.models.heads import Head
 from jaxts.models.layers import Chain, ConvBlock, GlobalMean, InstanceNorm, Layer, MaxPool, Noise
+
+
+class _Conv(NamedTuple):
+    outputs: int
+    size: int = 3
+    padding: int = 1
+
+
+class _Design(NamedTuple):
+    encoder: list[_Conv | str]
+    head: list[_Conv | str]  # before its linear layer
+    smallest_image: int  # below it, pooling and unpadded convolutions leave no pixel
+    normalize_logits: bool = False
+
+
+_NETWORKS = {
+    "quick": _Design(
+        [*[_Conv(32)] * 2, "pool", "noise", *[_Conv(32)] * 2, "pool"],
+        ["noise", _Conv(64), "mean"],
+        smallest_image=4,
+    ),
+    "small": _Design(
+        [*[_Conv(64)] * 3, "pool", "noise", *[_Conv(64)] * 3, "pool"],
+        ["noise", *[_Conv(64, padding=0)] * 3, "mean"],
+        smallest_image=28,
+        normalize_logits=True,
+    ),
+    "large": _Design(
+        [
+            *[_Conv(128)] * 3,
+            *("pool", "noise"),
+            *[_Conv(256)] * 3,
+            *("pool", "noise"),
+            *(_Conv(512, padding=0), _Conv(256, 1, padding=0), _Conv(128, 1, padding=0)),
+            "mean",
+        ],
+        ["dropout"],
+        smallest_image=12,
+    ),
+}
 
 
 def check(architecture: Architecture) -> None:
@@ -22,86 +61,35 @@ def check(architecture: Architecture) -> None:
 
 
 def encoder(architecture: Architecture, channels: int, rngs: nnx.Rngs) -> Layer:
-    first = [InstanceNorm(channels)] if architecture.instance_norm else []
-    return Chain(*first, *_NETWORKS[architecture.network].encoder(architecture, channels, rngs))
+    first = {"instance_norm": InstanceNorm(channels)} if architecture.instance_norm else {}
+    parts = _NETWORKS[architecture.network].encoder
+    return Chain(**first, **_layers(parts, channels, architecture, rngs))
 
 
 def head(architecture: Architecture, outputs: int, rngs: nnx.Rngs) -> Head:
-    return _NETWORKS[architecture.network].head(architecture, outputs, rngs)
+    design = _NETWORKS[architecture.network]
+    body = Chain(**_layers(design.head, _width(design.encoder), architecture, rngs))
+    width = _width(design.encoder + design.head)
+    return Head(body, width, outputs, rngs, normalize=design.normalize_logits)
 
 
-def _blocks(
-    architecture: Architecture, rngs: nnx.Rngs, *widths: int, size: int = 3, padding: int = 1
-) -> list[Layer]:
-    bfloat16 = architecture.uses_bfloat16()
-    return [
-        ConvBlock(inputs, outputs, rngs, size=size, padding=padding, bfloat16=bfloat16)
-        for inputs, outputs in itertools.pairwise(widths)
-    ]
+def _layers(
+    parts: list[_Conv | str], width: int, architecture: Architecture, rngs: nnx.Rngs
+) -> dict[str, Layer]:
+    """Named conv1, conv2, pool1 and so on, so that a new layer renames none of another kind."""
+    noise, dropout = Noise(architecture.dropout, architecture.noise), Noise(architecture.dropout)
+    plain = {"pool": MaxPool(), "mean": GlobalMean(), "noise": noise, "dropout": dropout}
+    layers, counts, bfloat16 = {}, collections.Counter[str](), architecture.uses_bfloat16()
+    for part in parts:
+        if isinstance(part, str):
+            kind, layer = part, plain[part]
+        else:
+            layer = ConvBlock(width, rngs=rngs, bfloat16=bfloat16, **part._asdict())
+            kind, width = "conv", part.outputs
+        counts[kind] += 1
+        layers[f"{kind}{counts[kind]}"] = layer
+    return layers
 
 
-def _noise(architecture: Architecture) -> Layer:
-    return Noise(architecture.dropout, architecture.noise)
-
-
-def _quick_encoder(architecture: Architecture, channels: int, rngs: nnx.Rngs) -> list[Layer]:
-    return [
-        *_blocks(architecture, rngs, channels, 32, 32),
-        MaxPool(),
-        _noise(architecture),
-        *_blocks(architecture, rngs, 32, 32, 32),
-        MaxPool(),
-    ]
-
-
-def _quick_head(architecture: Architecture, outputs: int, rngs: nnx.Rngs) -> Head:
-    body = Chain(_noise(architecture), *_blocks(architecture, rngs, 32, 64), GlobalMean())
-    return Head(body, 64, outputs, rngs)
-
-
-def _small_encoder(architecture: Architecture, channels: int, rngs: nnx.Rngs) -> list[Layer]:
-    return [
-        *_blocks(architecture, rngs, channels, 64, 64, 64),
-        MaxPool(),
-        _noise(architecture),
-        *_blocks(architecture, rngs, 64, 64, 64, 64),
-        MaxPool(),
-    ]
-
-
-def _small_head(architecture: Architecture, outputs: int, rngs: nnx.Rngs) -> Head:
-    body = Chain(
-        _noise(architecture), *_blocks(architecture, rngs, 64, 64, 64, 64, padding=0), GlobalMean()
-    )
-    return Head(body, 64, outputs, rngs, normalize=True)
-
-
-def _large_encoder(architecture: Architecture, channels: int, rngs: nnx.Rngs) -> list[Layer]:
-    return [
-        *_blocks(architecture, rngs, channels, 128, 128, 128),
-        MaxPool(),
-        _noise(architecture),
-        *_blocks(architecture, rngs, 128, 256, 256, 256),
-        MaxPool(),
-        _noise(architecture),
-        *_blocks(architecture, rngs, 256, 512, padding=0),
-        *_blocks(architecture, rngs, 512, 256, 128, size=1, padding=0),
-        GlobalMean(),
-    ]
-
-
-def _large_head(architecture: Architecture, outputs: int, rngs: nnx.Rngs) -> Head:
-    return Head(Noise(architecture.dropout), 128, outputs, rngs)
-
-
-class _Network(NamedTuple):
-    encoder: Callable[[Architecture, int, nnx.Rngs], list[Layer]]
-    head: Callable[[Architecture, int, nnx.Rngs], Head]
-    smallest_image: int  # below it, pooling and unpadded convolutions leave no pixel
-
-
-_NETWORKS = {
-    "quick": _Network(_quick_encoder, _quick_head, 4),
-    "small": _Network(_small_encoder, _small_head, 28),
-    "large": _Network(_large_encoder, _large_head, 12),
-}
+def _width(parts: list[_Conv | str]) -> int:
+    return [part.outputs for part in parts if isinstance(part, _Conv)][-1]

@@ -1,11 +1,12 @@
-"""Jitting a function that runs a network."""
+"""Compiling the package's programs, and letting go of them again."""
 
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import jax
+import numpy as np
 
 _CPU_OPTIONS = {
     # By default YNNPACK also takes convolutions, and is several times slower at them.
@@ -16,13 +17,37 @@ _CPU_OPTIONS = {
     "xla_backend_optimization_level": 1,
     "xla_cpu_parallel_codegen_split_count": os.cpu_count() or 1,
 }
+_PROGRAMS_KEPT = 8  # of each function: as many as a default search takes
 
 
-@functools.cache
-def jit_network(function: Callable[..., Any], **jit_options: Any) -> Any:
-    """`jax.jit`, with tuned compiler options on CPU. It must be the outermost `jit`.
+def compiled(function: Callable[..., Any], *static: Hashable, donate: bool = False) -> Any:
+    """`function` with these first arguments, jitted in the rest. It must be the outermost `jit`.
 
-    It starts JAX's back end, so it is called at the point of use, never on import.
+    On CPU it gets tuned compiler options. With `donate`, the first traced argument is used up.
     """
-    options = _CPU_OPTIONS if jax.default_backend() == "cpu" else None
-    return jax.jit(function, compiler_options=options, **jit_options)
+
+    def call(*arguments: Any) -> Any:
+        leaves, structure = jax.tree.flatten(arguments)
+        shapes = tuple(map(np.shape, leaves))
+        return _programs(function)(static, donate, structure, shapes)(*arguments)
+
+    return call
+
+
+@functools.lru_cache(maxsize=32)
+def _programs(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A `jit` of its own for each signature, of which only the latest are kept.
+
+    One `jit` holds thousands of programs. Each takes up to 2,700 of the 65,530 memory mappings that
+    Linux allows a process, so a few dozen fits would end it. Dropping a `jit` frees its programs.
+    """
+
+    @functools.lru_cache(maxsize=_PROGRAMS_KEPT)
+    def jitted(static: tuple[Hashable, ...], donate: bool, *_signature: Hashable) -> Any:
+        return jax.jit(
+            functools.partial(function, *static),
+            donate_argnums=(0,) if donate else (),
+            compiler_options=_CPU_OPTIONS if jax.default_backend() == "cpu" else None,
+        )
+
+    return jitted

@@ -9,9 +9,9 @@ from flax import nnx
 from jax.typing import DTypeLike
 
 from jaxts import randomness
-from jaxts.models.convolution import convolve
-from jaxts.models.normalization import Moments, normalize, normalize_batch
-from jaxts.models.pooling import max_pool
+from jaxts.models.kernels.convolution import convolve
+from jaxts.models.kernels.normalization import Moments, normalize, normalize_batch
+from jaxts.models.kernels.pooling import max_pool
 
 LEAKY_SLOPE = 0.1
 
@@ -26,14 +26,16 @@ class Layer(nnx.Module):
 
 
 class Chain(Layer):
-    """Layers in turn, each with its own key."""
+    """Layers in turn, each with its own key. Weights are stored under their layer's name."""
 
-    def __init__(self, *layers: Layer) -> None:
-        self.layers = nnx.List(layers)
+    def __init__(self, **layers: Layer) -> None:
+        self.order = tuple(layers)
+        for name, layer in layers.items():
+            setattr(self, name, layer)
 
     def __call__(self, x: jax.Array, key: jax.Array | None) -> jax.Array:
-        for index, layer in enumerate(self.layers):
-            x = layer(x, None if key is None else jax.random.fold_in(key, index))
+        for index, name in enumerate(self.order):
+            x = getattr(self, name)(x, None if key is None else jax.random.fold_in(key, index))
         return x
 
 

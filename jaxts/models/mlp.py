@@ -23,7 +23,7 @@ class DenseBlock(Layer):
 
 
 def encoder(architecture: Architecture, features: int, rngs: nnx.Rngs) -> Layer:
-    return Chain(DenseBlock(features, WIDTH, rngs))
+    return Chain(dense1=DenseBlock(features, WIDTH, rngs))
 
 
 def class_head(architecture: Architecture, outputs: int, rngs: nnx.Rngs) -> Head:
@@ -32,5 +32,5 @@ def class_head(architecture: Architecture, outputs: int, rngs: nnx.Rngs) -> Head
 
 def adversary(architecture: Architecture, outputs: int, rngs: nnx.Rngs) -> Head:
     """It has a hidden layer: BatchNorm has already removed what a linear head could find."""
-    body = Chain(Noise(architecture.dropout, architecture.noise), DenseBlock(WIDTH, WIDTH, rngs))
-    return Head(body, WIDTH, outputs, rngs)
+    noise = Noise(architecture.dropout, architecture.noise)
+    return Head(Chain(noise=noise, dense1=DenseBlock(WIDTH, WIDTH, rngs)), WIDTH, outputs, rngs)

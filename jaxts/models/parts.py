@@ -23,6 +23,10 @@ def _values(module: nnx.Module, kind: type[nnx.Variable[Any]]) -> dict[str, Any]
     return nnx.to_pure_dict(nnx.state(module, kind))
 
 
+def _variables(module: nnx.Module) -> Variables:
+    return Variables(_values(module, nnx.Param), _values(module, nnx.BatchStat))
+
+
 class Part(Generic[Output]):
     """A backbone, the encoder or a head, built from the layers of this package."""
 
@@ -30,15 +34,14 @@ class Part(Generic[Output]):
         self._build = build
         abstract = nnx.eval_shape(lambda: build(nnx.Rngs(0)))
         self._graph = nnx.graphdef(abstract)
-        self._statistics_shapes = _values(abstract, nnx.BatchStat)
+        self.shapes = _variables(abstract)
 
     def init(self, key: jax.Array) -> Variables:
-        module = self._build(nnx.Rngs(key))
-        return Variables(_values(module, nnx.Param), _values(module, nnx.BatchStat))
+        return _variables(self._build(nnx.Rngs(key)))
 
     def train(self, params: Any, inputs: jax.Array, key: jax.Array) -> tuple[Output, Any]:
         """A training-mode pass. The batch's statistics come back as a value, to keep or drop."""
-        blank = jax.tree.map(jnp.zeros_like, self._statistics_shapes)
+        blank = jax.tree.map(jnp.zeros_like, self.shapes.statistics)
         module: Any = nnx.merge(self._graph, params, blank, copy=True)
         output = module(inputs, key)
         return output, _values(module, nnx.BatchStat)
@@ -70,8 +73,7 @@ class OwnEncoder:
         # The training step does the averaging, apart for each domain.
         self._training.set_attributes(nnx.BatchNorm, momentum=0.0, raise_if_not_found=False)
         self._evaluating.eval()
-        start = Variables(_values(module, nnx.Param), _values(module, nnx.BatchStat))
-        self._start = jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.float32), start)
+        self._start = jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.float32), _variables(module))
 
         batch = jax.ShapeDtypeStruct((2, *input_shape), jnp.float32)
         try:

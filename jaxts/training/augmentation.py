@@ -5,9 +5,10 @@ import math
 
 import jax
 import jax.numpy as jnp
+from jax.scipy.ndimage import map_coordinates
 
 from jaxts import randomness
-from jaxts.settings import setting
+from jaxts.settings import is_zero, setting
 
 _TURN, _SHEAR, _ZOOM, _SHIFT = math.radians(20), 0.2, 1.2, 0.1  # the limits at `affine` = 1
 _LEAST_CONTRAST = 0.4
@@ -40,8 +41,7 @@ class Augmentation:
     )
 
     def is_off(self) -> bool:
-        """For the host only: traced strengths have no truth value."""
-        return not any(jax.tree.leaves(self))
+        return all(map(is_zero, jax.tree.leaves(self)))
 
     def geometric(self) -> "Augmentation":
         """For the target. Its own colours are what the source is varied to cover."""
@@ -87,13 +87,8 @@ class Augmentation:
 
 def _resample(images: jax.Array, rows: jax.Array, columns: jax.Array) -> jax.Array:
     """Bilinear interpolation. Beyond an edge, the edge's pixels continue."""
-    height, width = images.shape[1:3]
-    rows, columns = jnp.clip(rows, 0, height - 1), jnp.clip(columns, 0, width - 1)
-    top, left = rows.astype(jnp.int32), columns.astype(jnp.int32)
-    down, across = (rows - top)[..., None], (columns - left)[..., None]
-    read = jax.vmap(lambda image, i, j: image.at[i, j].get(mode="clip"))
 
-    def along(row: jax.Array) -> jax.Array:
-        return (1 - across) * read(images, row, left) + across * read(images, row, left + 1)
+    def one_channel(plane: jax.Array, rows: jax.Array, columns: jax.Array) -> jax.Array:
+        return map_coordinates(plane, [rows, columns], order=1, mode="nearest")
 
-    return (1 - down) * along(top) + down * along(top + 1)
+    return jax.vmap(jax.vmap(one_channel, (2, None, None), 2))(images, rows, columns)

@@ -1,13 +1,15 @@
 """The train state, and one optimiser step."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import optax
 
-from jaxts.methods.base import Batch, Loss, Method
-from jaxts.models.model import Model, Params, Statistics
+from jaxts.losses import cross_entropy
+from jaxts.methods.base import Method, Terms
+from jaxts.methods.forward import Batch, Forward
+from jaxts.models.network import Network, Params, Statistics
 from jaxts.models.parts import Variables
 from jaxts.training.optimizer import Optimization
 
@@ -15,7 +17,7 @@ from jaxts.training.optimizer import Optimization
 class TrainState(NamedTuple):
     """All that changes in training. Randomness is folded from `step`, so it needs no state."""
 
-    step: jax.Array
+    step: Any
     params: Params
     statistics: Statistics
     optimizer: optax.OptState
@@ -26,33 +28,44 @@ class TrainState(NamedTuple):
 
 
 def initial_state(
-    model: Model,
+    network: Network,
     optimization: Optimization,
     seed: jax.Array | int,
     pretrained: Variables | None = None,
 ) -> TrainState:
-    params, statistics = model.init(jax.random.fold_in(jax.random.key(seed), 0), pretrained)
+    params, statistics = network.init(jax.random.fold_in(jax.random.key(seed), 0), pretrained)
     optimizer = optimization.transformation(0.0).init(params)
     return TrainState(jnp.zeros((), jnp.int32), params, statistics, optimizer)
 
 
+def loss_terms(
+    network: Network, method: Method, params: Params, batch: Batch, key: jax.Array
+) -> tuple[Terms, Statistics]:
+    """All terms before weighting, and the BatchNorm statistics of the batch's clean passes."""
+    forward = Forward(network, params, batch, key, sees_target=method.sees_target)
+    classification = cross_entropy(forward.source.logits, forward.labels)
+    return {"classification": classification, **method.loss(forward)}, forward.statistics
+
+
 def train_step(
-    model: Model,
+    network: Network,
     method: Method,
     optimization: Optimization,
     state: TrainState,
     batch: Batch,
     key: jax.Array,
     progress: jax.Array,
-) -> tuple[TrainState, dict[str, jax.Array]]:
+) -> tuple[TrainState, Terms]:
     """The next state, and the loss terms with their weighted sum under "total"."""
 
-    def objective(params: Params) -> tuple[jax.Array, Loss]:
-        loss = method.loss(model, params, batch, key)
-        weights = method.weights(progress)
-        return jnp.stack([weights[name] * term for name, term in loss.terms.items()]).sum(), loss
+    def objective(params: Params) -> tuple[jax.Array, tuple[Terms, Statistics]]:
+        terms, measured = loss_terms(network, method, params, batch, key)
+        weighted = [method.term_weight(name, progress) * term for name, term in terms.items()]
+        return jnp.stack(weighted).sum(), (terms, measured)
 
-    (total, loss), gradients = jax.value_and_grad(objective, has_aux=True)(state.params)
+    (total, (terms, measured)), gradients = jax.value_and_grad(objective, has_aux=True)(
+        state.params
+    )
     updates, optimizer = optimization.transformation(progress).update(
         gradients, state.optimizer, state.params
     )
@@ -61,8 +74,8 @@ def train_step(
     # A plain mean at first, so that the initial statistics leave no trace.
     rate = jnp.maximum(optimization.statistics_rate, 1 / (state.step + 1))
     statistics = state.statistics | {
-        name: optax.incremental_update(measured, state.statistics[name], rate)
-        for name, measured in loss.statistics.items()
+        name: optax.incremental_update(of_batch, state.statistics[name], rate)
+        for name, of_batch in measured.items()
     }
     params = optax.apply_updates(state.params, updates)
-    return TrainState(state.step + 1, params, statistics, optimizer), {"total": total, **loss.terms}
+    return TrainState(state.step + 1, params, statistics, optimizer), {"total": total, **terms}

@@ -6,8 +6,9 @@ import pytest
 
 from benchmarks.step import CASES
 from jaxts import randomness
-from jaxts.methods.base import Batch
-from jaxts.models.model import Model
+from jaxts.methods.forward import Batch
+from jaxts.models import network as networks
+from jaxts.training.step import loss_terms
 from tests.samples import assert_trees_close, random_params
 
 pytestmark = [
@@ -21,11 +22,10 @@ def in_torch_layout(params):
     """jaxts's tree under the baseline's names."""
     named = {}
     for part, tree in params.items():
-        layers = (tree if part == "encoder" else tree.get("body", {})).get("layers", {})
-        blocks = [layer for _, layer in sorted(layers.items())]
-        if blocks and "kernel" not in blocks[0]:
-            named[f"{part}.input"] = blocks.pop(0)
-        for index, block in enumerate(blocks):
+        layers = dict(tree if part == "encoder" else tree.get("body", {}))
+        if "instance_norm" in layers:
+            named[f"{part}.input"] = layers.pop("instance_norm")
+        for index, (_, block) in enumerate(sorted(layers.items())):
             kernel = block["kernel"].transpose(3, 2, 0, 1)
             named[f"{part}.{index}"] = {"kernel": kernel, **block["norm"]}
         if "linear" in tree:
@@ -47,13 +47,13 @@ def test_same_losses_and_gradients(case, size, monkeypatch):
     rng = np.random.default_rng(0)
     source, target, start = rng.random((3, 4, size, size, channels))
     labels = np.array([0, 3, 9, 3])
-    model = Model(config.architecture, channels, 10)
+    model = networks.Network(config.architecture, channels, 10)
     params = jax.tree.map(np.float64, random_params(model))
-    method = config.method.without_idle_terms()
+    method, batch = config.method, Batch(source, labels, target)
 
     def objective(params):
-        terms = method.loss(model, params, Batch(source, labels, target), jax.random.key(0)).terms
-        return sum(weight * terms[name] for name, weight in method.weights(1.0).items()), terms
+        terms, _ = loss_terms(model, method, params, batch, jax.random.key(0))
+        return sum(method.term_weight(name, 1.0) * term for name, term in terms.items()), terms
 
     def tensor(images):
         return torch.from_numpy(images).permute(0, 3, 1, 2)

@@ -7,17 +7,14 @@ from scipy.stats import spearmanr
 
 from benchmarks import selection
 from benchmarks.shifts import Shift
+from tests.samples import metrics
 
 
 def test_regret_and_correlation_come_from_the_kept_records(finished_search, tmp_path, capsys):
     folder = shutil.copytree(finished_search.folder, tmp_path / "no-shift-0")
-    rng, lines = np.random.default_rng(0), []
-    for path in sorted(folder.glob("trials/*.json")):
-        trial = json.loads(path.read_text())
-        for line in trial["evaluations"]:
-            line["oracle_accuracy"] = rng.random()
-            lines.append(line)
-        path.write_text(json.dumps(trial))
+    rng = np.random.default_rng(0)
+    lines = [line | {"oracle_accuracy": rng.random()} for line in metrics(folder)]
+    (folder / "metrics.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
     accuracies, mmds = 100 * np.array([(x["oracle_accuracy"], x["mmd"]) for x in lines]).T
 
     selection.main([f"--records={tmp_path}", "--json"])

@@ -10,8 +10,8 @@ import pytest
 from scipy.special import softmax
 
 import jaxts
+from jaxts.api import candidates
 from jaxts.cli.main import main
-from jaxts.runs import candidates
 from jaxts.validators import VALIDATORS
 from tests.scores.test_validators import candidate
 from tests.test_docs import ROOT

@@ -3,21 +3,19 @@ import os
 import signal
 import subprocess
 import sys
-import time
 
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 from jaxts.cli.main import main
-from jaxts.runs.progress import show_progress
 from tests.samples import (
     TINY,
     assert_trees_equal,
     compilations,
     flags,
     metrics,
-    saved_state,
+    saved_weights,
     shifted_bars,
 )
 
@@ -81,12 +79,12 @@ def test_a_preset_trains_on_data_of_mixed_sizes_and_channels(capsys, tmp_path):
     assert "Target accuracy (oracle)" in output
     assert "source-only step 2/2: " in error
     assert "\x1b" not in error
-    first = saved_state(tmp_path / "run", 2).params["encoder"]["layers"][0]
+    first = saved_weights(tmp_path / "run", 2).params["encoder"]["conv1"]
     assert first["kernel"].shape == (3, 3, 3, 64)
 
 
 def test_a_task_brings_its_preset(monkeypatch, tmp_path):
-    monkeypatch.setattr("jaxts.runs.driver.train", lambda *_: 1 / 0)
+    monkeypatch.setattr("jaxts.runner.loop.Loop.run", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         main(["train", "rca", "--task=mnist-mnistm", *FILES, "--out=run"])
     config = json.loads((tmp_path / "run/config.json").read_text())
@@ -104,10 +102,25 @@ def test_running_out_of_memory_gets_one_line(monkeypatch, capsys):
 def test_a_terminal_gets_a_bar(capsys, monkeypatch):
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
     monkeypatch.setenv("TERM", "xterm")
-    with show_progress("rca", 0, 10, enabled=True) as report:
-        report({"step": 5, "transfer_score": 1.5})
+    assert main(["train", "rca", *FILES, *flags(TINY)]) == 0
     drawn = capsys.readouterr().err
-    assert all(part in drawn for part in ("━", "5/10", "steps/s", "left", "score 1.5000"))
+    assert all(part in drawn for part in ("━", "60/60", "steps/s", "left", "score "))
+
+
+STANDING_STILL = """
+import sys, threading
+from jaxts.cli.entry import run
+from jaxts.store.folder import Folder
+
+def write_and_wait(folder, trial, record, optimizer, write=Folder.write_progress):
+    write(folder, trial, record, optimizer)
+    if record.step == {step}:
+        print("waiting", flush=True)
+        threading.Event().wait()
+
+Folder.write_progress = write_and_wait
+run(["train", "rca", *sys.argv[1:]])
+"""
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
@@ -119,11 +132,10 @@ def test_interrupted_and_killed_runs_end_with_the_same_weights(finished_run, tmp
     folder = tmp_path / "run"
 
     def stop_at(step, how):
-        command = [sys.executable, "-m", "train.rca", *arguments]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-            while not (folder / "metrics.jsonl").exists() or metrics(folder)[-1]["step"] < step:
-                assert process.poll() is None, process.stderr.read()
-                time.sleep(0.005)
+        command = [sys.executable, "-c", STANDING_STILL.format(step=step), *arguments]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        with subprocess.Popen(command, **pipes, text=True) as process:
+            assert process.stdout.readline() == "waiting\n", process.stderr.read()
             process.send_signal(how)
             return process.wait(60), process.stderr.read()
 
@@ -135,7 +147,7 @@ def test_interrupted_and_killed_runs_end_with_the_same_weights(finished_run, tmp
     assert not (folder / "summary.json").exists()
 
     assert main(["train", "rca", *arguments]) == 0
-    assert_trees_equal(saved_state(folder, 60), saved_state(finished_run.folder, 60))
+    assert_trees_equal(saved_weights(folder, 60), saved_weights(finished_run.folder, 60))
     resumed, whole = metrics(folder), metrics(finished_run.folder)
     for key in ("step", "loss_total", "transfer_score"):
         assert [line[key] for line in resumed] == [line[key] for line in whole]

@@ -31,6 +31,15 @@ def test_an_interrupted_entry_is_never_served():
     np.testing.assert_array_equal(cache.rows(["cut"], 11, lambda: [VALUES])[:], VALUES)
 
 
+@pytest.mark.parametrize("length", [0, 5, 100, -1])
+def test_a_truncated_entry_is_made_again(length, tmp_path, monkeypatch):
+    monkeypatch.setenv("JAXTS_CACHE", str(tmp_path))
+    cache.rows(["short"], 11, lambda: [VALUES])
+    (path,) = tmp_path.glob("*.npy")
+    path.write_bytes(path.read_bytes()[:length])
+    np.testing.assert_array_equal(cache.rows(["short"], 11, lambda: [VALUES])[:], VALUES)
+
+
 @given(st.lists(st.integers(0, 10), min_size=2), st.sampled_from("CF"))
 def test_lazy_rows_read_as_numpy_does(tmp_path_factory, rows, order):
     path = tmp_path_factory.mktemp("rows") / "x.npy"

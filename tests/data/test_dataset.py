@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxts import InputError
-from jaxts.data import bundled
 from jaxts.data.arrays import fingerprint
 from jaxts.data.dataset import Dataset, from_arrays
-from jaxts.data.npz import read_npz
+from jaxts.data.formats import bundled
+from jaxts.data.formats.npz import read_npz
 
 RGB = np.random.default_rng(0).integers(0, 256, (4, 6, 5, 3), np.uint8)
 LABELS = np.array([1, -1, 1, 10])

@@ -6,8 +6,8 @@ from PIL import Image
 
 from jaxts import InputError
 from jaxts.data.image_files import list_names, read_image
-from jaxts.data.images import Framing
-from jaxts.data.pixels import PixelRange
+from jaxts.data.transforms.framing import Framing
+from jaxts.data.transforms.pixels import PixelRange
 
 BYTES = PixelRange(0, 255)
 RGB = np.random.default_rng(0).integers(0, 256, (2, 28, 28, 3), np.uint8)
@@ -16,7 +16,7 @@ RGB = np.random.default_rng(0).integers(0, 256, (2, 28, 28, 3), np.uint8)
 @given(st.integers(1, 40), st.integers(1, 40), st.integers(4, 32))
 def test_resizing_matches_pillow(height, width, size):
     images = np.random.default_rng(size).integers(0, 256, (2, height, width, 1))
-    framed = Framing(size, 3, pad=False).apply(images, BYTES)
+    framed = Framing(size, 3, pad=False).frame(images, BYTES)
     for image, result in zip(images, framed, strict=True):
         plane = Image.fromarray(image[..., 0].astype("f") / 255)
         expected = np.asarray(plane.resize((size, size), Image.Resampling.BILINEAR))
@@ -25,22 +25,22 @@ def test_resizing_matches_pillow(height, width, size):
 
 def test_colour_becomes_grey_as_in_pillow():
     expected = np.asarray(Image.fromarray(RGB[0]).convert("L")) / 255
-    grey = Framing(28, 1, pad=False).apply(RGB, BYTES)
+    grey = Framing(28, 1, pad=False).frame(RGB, BYTES)
     np.testing.assert_allclose(grey[0, ..., 0], expected, atol=3e-3)
 
 
 def test_only_nearly_large_enough_images_are_padded():
     framing = Framing(32, 3, pad=True)
     expected = np.pad(RGB / 255, [(0, 0), (2, 2), (2, 2), (0, 0)])
-    np.testing.assert_allclose(framing.apply(RGB, BYTES), expected, atol=1e-3)
+    np.testing.assert_allclose(framing.frame(RGB, BYTES), expected, atol=1e-3)
     for side in (16, 40):
-        assert (framing.apply(np.full((1, side, side, 3), 255), BYTES) == 1).all()
+        assert (framing.frame(np.full((1, side, side, 3), 255), BYTES) == 1).all()
 
 
 @given(st.floats(1e-3, 1e3), st.floats(-1e4, 1e4))
 def test_units_do_not_matter(scale, offset):
     stored = RGB * scale + offset
-    framed = Framing(28, 3, pad=False).apply(stored, PixelRange.for_training(stored, "x"))
+    framed = Framing(28, 3, pad=False).frame(stored, PixelRange.for_training(stored, "x"))
     np.testing.assert_allclose(framed, RGB / 255, atol=1e-3)
 
 

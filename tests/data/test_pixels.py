@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxts import InputError
-from jaxts.data.pixels import PixelRange
+from jaxts.data.transforms.pixels import PixelRange
 
 BYTES = np.random.default_rng(0).integers(0, 256, (12, 8, 8, 3), np.uint8)
 UNIT = BYTES / 255

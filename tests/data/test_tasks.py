@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from jaxts import InputError
+from jaxts.config.presets import PRESETS
 from jaxts.data import reading
 from jaxts.data.dataset import from_arrays
 from jaxts.data.tasks import TASKS, task_data
-from jaxts.runs.presets import PRESETS
 
 CIFAR = ["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"]
 STL = ["airplane", "bird", "car", "cat", "deer", "dog", "horse", "monkey", "ship", "truck"]

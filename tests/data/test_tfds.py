@@ -87,9 +87,11 @@ def test_a_prepared_set_is_decoded_once_and_again_when_it_changes(tmp_path, monk
 def test_images_of_mixed_sizes_with_class_names():
     images = [image[: 2 + row] for row, image in enumerate(RGB)]
     prepare(images, (None, None, 3), ["dog", "cat"])
-    dataset = load("tfds:tiny")
-    found = pairs(map(dataset.x.read, range(6)), dataset.labels.tolist())
-    assert found == pairs(images, ["dog", "cat"] * 3)
+    for _ in range(2):  # the second time, from a cache with a truncated file
+        dataset = load("tfds:tiny")
+        found = pairs(map(dataset.x.read, range(6)), dataset.labels.tolist())
+        assert found == pairs(images, ["dog", "cat"] * 3)
+        os.truncate(dataset.x.name(3), 20)
 
 
 def test_sets_that_cannot_be_had():

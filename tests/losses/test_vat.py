@@ -5,7 +5,7 @@ import pytest
 from scipy.special import softmax
 from scipy.stats import entropy
 
-from jaxts.losses.vat import adversarial_direction, released_direction, vat_loss
+from jaxts.losses.vat import adversarial_direction, released_direction, released_vat_loss, vat_loss
 
 KEY = jax.random.key(0)
 RNG = np.random.default_rng(0)
@@ -80,21 +80,24 @@ def test_a_flat_or_saturated_prediction_keeps_the_starting_direction(sharpness):
     np.testing.assert_allclose(np.linalg.norm(found, axis=1), 1, atol=1e-5)
 
 
-def loss(classify, radius, **options):
-    inputs, noise_key = jnp.asarray(INPUTS), jax.random.key(1)
-    clean = classify(inputs, noise_key)
-    return vat_loss(classify, inputs, clean, noise_key=noise_key, key=KEY, radius=radius, **options)
-
-
 def test_the_loss_is_the_divergence_at_the_radius():
     p, q = (softmax(network(x), axis=1) for x in (INPUTS, INPUTS + 2 * direction(1)))
     expected = entropy(p, q, axis=1).mean()
-    assert loss(lambda x, _: network(x), 2.0) == pytest.approx(expected, rel=1e-4)
+    assert vat_loss(network, INPUTS, KEY, radius=2.0) == pytest.approx(expected, rel=1e-4)
 
 
-def test_passes_share_dropout_masks_except_in_the_released_style():
-    assert loss(with_dropout, 0.0) == 0
-    assert loss(with_dropout, 0.0, style="released") > 0.01
+def test_the_gradient_comes_from_the_perturbed_pass_alone():
+    def loss(sharpness):
+        return vat_loss(lambda x: sharpness * network(x), INPUTS, KEY, radius=2.0)
+
+    clean, moved = (np.asarray(network(x)) for x in (INPUTS, INPUTS + 2 * direction(1)))
+    expected = ((softmax(moved, axis=1) - softmax(clean, axis=1)) * moved).sum(axis=1).mean()
+    assert jax.grad(loss)(1.0) == pytest.approx(expected, rel=1e-4)
+
+
+def test_the_released_style_draws_fresh_dropout_masks():
+    clean = with_dropout(jnp.asarray(INPUTS), jax.random.key(1))
+    assert released_vat_loss(with_dropout, INPUTS, KEY, radius=0.0, clean_logits=clean) > 0.01
 
 
 def test_the_released_direction_is_the_gradient_normalised_at_each_pixel():

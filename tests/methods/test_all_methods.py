@@ -11,13 +11,15 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 from scipy.stats import entropy
 
+from jaxts.config.resolving import resolve
 from jaxts.losses.vat import adversarial_direction
 from jaxts.methods import METHODS
-from jaxts.methods.base import Batch
+from jaxts.methods.forward import Batch
 from jaxts.methods.mcc import _class_confusion
 from jaxts.models.architecture import Architecture
-from jaxts.models.model import Model
-from jaxts.runs.config import Config
+from jaxts.models.network import Network
+from jaxts.training.step import loss_terms
+from tests.methods.test_rca import Loss, weights_at
 from tests.oracles import cross_entropy
 from tests.samples import assert_trees_close, random_params
 
@@ -37,13 +39,13 @@ UPDATES = {
 
 @functools.cache
 def setup(name):
-    method = Config.resolve(name, None, {}).recipe().method
-    model = Model(Architecture("mlp"), 5, 3, method.adversary)
+    method = resolve(name, None, {}).method
+    model = Network(Architecture("mlp"), 5, 3, method.adversary)
 
     @jax.jit
     def gradient(method, weights, batch):
         def total(params):
-            loss = method.loss(model, params, batch, KEY)
+            loss = Loss(*loss_terms(model, method, params, batch, KEY))
             return sum(weights[term] * value for term, value in loss.terms.items()), loss
 
         return jax.grad(total, has_aux=True)(random_params(model))
@@ -58,7 +60,7 @@ def dense(layer, x):
 
 
 def encode(params, rows):
-    return dense(params["encoder"]["layers"][0], rows.astype(np.float64))
+    return dense(params["encoder"]["dense1"], rows.astype(np.float64))
 
 
 def linear(head, x):
@@ -89,7 +91,7 @@ def oracle_terms(name, model, params):
     logits = linear(params["class_head"], target)
     terms = {"classification": cross_entropy(linear(params["class_head"], source), BATCH[1])}
     if name in ("dann", "vada"):
-        hidden = dense(params["adversary"]["body"]["layers"][1], np.concatenate([source, target]))
+        hidden = dense(params["adversary"]["body"]["dense1"], np.concatenate([source, target]))
         guesses = linear(params["adversary"], hidden)
         terms["domain"] = cross_entropy(guesses, DOMAINS)
         terms["alignment"] = (
@@ -97,7 +99,7 @@ def oracle_terms(name, model, params):
         )
     if name == "vada":
         find = functools.partial(
-            adversarial_direction, lambda x: model.train_pass(params, x, KEY).output.logits
+            adversarial_direction, lambda x: model.train_pass(params, x, KEY).logits
         )
         direction = jax.jit(find, static_argnums=2)(BATCH.target, jax.random.fold_in(KEY, 3), 1)
         moved = linear(params["class_head"], encode(params, BATCH.target + 3 * np.array(direction)))
@@ -124,14 +126,12 @@ def test_terms_match_the_formulas_and_reach_only_their_weights(name):
 def test_danns_encoder_gets_the_domain_losss_gradient_reversed():
     method, model, gradient = setup("dann")
     weights = {"classification": 0.0, "domain": 1.0, "alignment": 0.7}
-    found = gradient(method, weights, BATCH)[0]["encoder"]["layers"][0]["kernel"]
+    found = gradient(method, weights, BATCH)[0]["encoder"]["dense1"]["kernel"]
     step = 1e-6 * RNG.normal(size=found.shape)
 
     def domain_loss(sign):
         params = random_params(model)
-        params["encoder"]["layers"][0]["kernel"] = (
-            params["encoder"]["layers"][0]["kernel"] + sign * step
-        )
+        params["encoder"]["dense1"]["kernel"] = params["encoder"]["dense1"]["kernel"] + sign * step
         return oracle_terms("dann", model, params)["domain"]
 
     slope = (domain_loss(1) - domain_loss(-1)) / 2
@@ -148,23 +148,25 @@ def test_class_confusion_is_finite_when_a_class_is_never_predicted():
 @pytest.mark.parametrize("name", METHODS)
 def test_conformance(name):
     method, model, gradient = setup(name)
-    ones = dict.fromkeys(method.weights(0.0), 1.0)
+    terms = jax.eval_shape(lambda: loss_terms(model, method, random_params(model), BATCH, KEY))[0]
+    ones = dict.fromkeys(terms, 1.0)
     gradients, loss = gradient(method, ones, BATCH)
-    assert loss.terms.keys() == ones.keys()
     assert all(term.shape == () for term in loss.terms.values())
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves((gradients, loss)))
 
     _, statistics = jax.eval_shape(model.init, KEY)
     assert jax.tree.structure(loss.statistics) == jax.tree.structure(statistics)
-    kernel = random_params(model)["encoder"]["layers"][0]["kernel"]
+    kernel = random_params(model)["encoder"]["dense1"]["kernel"]
     target = BATCH.target if method.sees_target else BATCH.source
     for domain, rows in (("source", BATCH.source), ("target", target)):
-        measured = loss.statistics[domain]["encoder"]["layers"][0]["norm"]["mean"]
+        measured = loss.statistics[domain]["encoder"]["dense1"]["norm"]["mean"]
         assert_trees_close(measured, (rows @ kernel).mean(axis=0), 1e-5)
 
     end = method.ramps_end()
-    assert jax.tree.map(float, method.weights(end)) == jax.tree.map(float, method.weights(1.0))
-    assert end == 0 or sum(method.weights(0.9 * end).values()) < sum(method.weights(end).values())
+    before, at, last = (weights_at(method, share, terms) for share in (0.9 * end, end, 1.0))
+    assert at == last
+    assert end == 0 or sum(before.values()) < sum(at.values())
+    assert before["classification"] == before.get("domain", 1) == 1
 
     halved = {k: v / 2 for k, v in dataclasses.asdict(method).items() if isinstance(v, float)}
     with jax.no_tracing():  # numbers are traced, so a sweep compiles once

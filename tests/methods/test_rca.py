@@ -1,5 +1,6 @@
 """Each term's value and gradient against a float64 network written in NumPy."""
 
+import collections
 import dataclasses
 import functools
 
@@ -9,24 +10,25 @@ import pytest
 from scipy.special import softmax
 from scipy.stats import entropy
 
+from jaxts.config.resolving import resolve
 from jaxts.losses.vat import adversarial_direction
 from jaxts.methods import RCA, SourceOnly
-from jaxts.methods.base import Batch
+from jaxts.methods.forward import Batch
 from jaxts.models.architecture import Architecture
-from jaxts.models.model import Model
-from jaxts.runs.config import Config
+from jaxts.models.network import Network
+from jaxts.training.step import loss_terms
 from tests import oracles
 from tests.samples import assert_trees_close, assert_trees_equal, random_params
 
 K = 3
 KEY = jax.random.key(0)
-MODEL = Model(Architecture(), 1, K)
+MODEL = Network(Architecture(), 1, K)
 PARAMS = random_params(MODEL)
 RNG = np.random.default_rng(0)
 BATCH = Batch(RNG.random((6, 8, 8, 1), "f"), np.arange(6) % K, RNG.random((6, 8, 8, 1), "f") ** 3)
 EVERY_TERM = RCA(source_vat=1.0, source_consistency=1.0, target_consistency=1.0, vat_radius=1.0)
 RELEASED_ROUTING = dataclasses.replace(
-    EVERY_TERM, joint_trains_encoder=True, source_vat=None, target_vat=None
+    EVERY_TERM, joint_trains_encoder=True, source_vat=0.0, target_vat=0.0
 )
 
 UPDATES = {
@@ -49,10 +51,19 @@ RELEASED_UPDATES = {
 }
 
 
+Loss = collections.namedtuple("Loss", "terms statistics")
+
+
+def weights_at(method, progress, terms=UPDATES):
+    """Those that are not zero."""
+    weights = {term: float(method.term_weight(term, progress)) for term in terms}
+    return {term: weight for term, weight in weights.items() if weight}
+
+
 @jax.jit
 def weighted_gradient(method, weights, params, batch):
     def total(params):
-        loss = method.loss(MODEL, params, batch, KEY)
+        loss = Loss(*loss_terms(MODEL, method, params, batch, KEY))
         return sum(weights[name] * term for name, term in loss.terms.items()), loss
 
     return jax.grad(total, has_aux=True)(params)
@@ -73,7 +84,7 @@ def constants():
     vat = {}
     find = jax.jit(
         lambda images, key: adversarial_direction(
-            lambda x: MODEL.train_pass(PARAMS, x, KEY)[1].logits, images, key, 1
+            lambda x: MODEL.train_pass(PARAMS, x, KEY).logits, images, key, 1
         )
     )
     domains = {"source_vat": BATCH.source, "target_vat": BATCH.target}
@@ -152,39 +163,48 @@ def test_vat_leaves_the_batch_statistics_alone():
 def test_each_domain_has_its_own_statistics():
     _, loss = gradient_of(EVERY_TERM, "entropy")
     for domain, images in (("source", BATCH.source), ("target", BATCH.target)):
-        first = oracles.convolve(images, PARAMS["encoder"]["layers"][0]["kernel"], 1)
+        first = oracles.convolve(images, PARAMS["encoder"]["conv1"]["kernel"], 1)
         expected = {"mean": first.mean((0, 1, 2)), "variance": first.var((0, 1, 2))}
-        assert_trees_close(loss.statistics[domain]["encoder"]["layers"][0]["norm"], expected, 1e-5)
+        assert_trees_close(loss.statistics[domain]["encoder"]["conv1"]["norm"], expected, 1e-5)
 
 
 def test_vat_of_radius_zero_is_zero_under_dropout_and_noise():
-    model = Model(Architecture(dropout=0.5, noise=1.0), 1, K)
+    model = Network(Architecture(dropout=0.5, noise=1.0), 1, K)
     method = RCA(vat_radius=0.0, source_vat=1.0, vat_iterations=0)
-    terms = jax.jit(lambda method: method.loss(model, PARAMS, BATCH, KEY).terms)(method)
+    terms = jax.jit(lambda method: loss_terms(model, method, PARAMS, BATCH, KEY)[0])(method)
     np.testing.assert_allclose([terms["source_vat"], terms["target_vat"]], 0, atol=1e-7)
 
 
 def test_source_only_never_sees_the_target():
     blind = BATCH._replace(target=np.full_like(BATCH.target, np.nan))
-    loss = jax.jit(lambda batch: SourceOnly().loss(MODEL, PARAMS, batch, KEY))(blind)
+    loss = jax.jit(lambda batch: Loss(*loss_terms(MODEL, SourceOnly(), PARAMS, batch, KEY)))(blind)
     assert_trees_close(loss.terms, {"classification": oracle_terms(PARAMS)["classification"]}, 1e-5)
     assert_trees_equal(loss.statistics["target"], loss.statistics["source"])
 
 
 @pytest.mark.parametrize(("progress", "share"), [(0, 0), (0.15, 0.5), (0.3, 1), (0.9, 1)])
 def test_unsupervised_terms_are_ramped_in(progress, share):
-    method = RCA(ramp=0.3, entropy=0.2, target_vat=2.0, target_alignment=3.0).without_idle_terms()
+    method = RCA(ramp=0.3, entropy=0.2, target_vat=2.0, target_alignment=3.0)
     ramped = {"entropy": 0.2, "target_vat": 2, "source_alignment": 1, "target_alignment": 3}
     expected = {"classification": 1, "source_joint": 1, "target_joint": 1}
-    expected |= {term: share * weight for term, weight in ramped.items()}
-    assert jax.tree.map(float, method.weights(progress)) == pytest.approx(expected, abs=1e-6)
+    expected |= {term: share * weight for term, weight in ramped.items() if share}
+    assert weights_at(method, progress) == pytest.approx(expected, abs=1e-6)
+
+
+def test_costly_terms_of_weight_zero_are_left_out_also_once_traced():
+    def terms(method):
+        return set(jax.eval_shape(lambda m: loss_terms(MODEL, m, PARAMS, BATCH, KEY)[0], method))
+
+    assert terms(EVERY_TERM) == UPDATES.keys()
+    idle = terms(EVERY_TERM) - terms(RCA(target_consistency=1.0, entropy=0.0))
+    assert idle == {"source_vat", "source_consistency"}
 
 
 def test_the_published_curriculum():
-    method = Config.resolve("rca", "mnist-svhn", {}).method
+    method = resolve("rca", "mnist-svhn", {}).method
 
     def active(fifteenths):
-        return {term for term, weight in method.weights(fifteenths / 15).items() if weight > 0}
+        return set(weights_at(method, fifteenths / 15))
 
     assert active(0.9) == {"classification", "source_joint"}
     assert active(1) - active(0.9) == {"entropy", "target_vat"}

@@ -5,7 +5,7 @@ from scipy.special import softmax
 
 from jaxts.models import cnn
 from jaxts.models.architecture import Architecture
-from jaxts.models.model import Model
+from jaxts.models.network import Network
 from tests import oracles
 from tests.samples import assert_trees_close, random_params
 
@@ -25,7 +25,7 @@ def test_networks_have_the_stated_layers_and_take_their_smallest_image(
 ):
     architecture = Architecture(network, size, instance_norm=True, dropout=0.1, noise=1.0)
     cnn.check(architecture)
-    model = Model(architecture, 3, 10)
+    model = Network(architecture, 3, 10)
     params, statistics = jax.eval_shape(model.init, KEY)
     images = jax.ShapeDtypeStruct((2, size, size, 3), "f")
     leaves = jax.tree.leaves([params["encoder"], params["class_head"]])
@@ -38,13 +38,13 @@ def test_networks_have_the_stated_layers_and_take_their_smallest_image(
 
 
 def test_evaluation_with_a_batchs_statistics_repeats_its_training_pass():
-    model = Model(Architecture(), 1, 3)
+    model = Network(Architecture(), 1, 3)
     params = random_params(model)
     images = np.random.default_rng(0).random((9, 8, 8, 1), "f")
 
     @jax.jit
     def outputs():
-        encoded, _, own, _ = model.train_pass(params, images, KEY)
+        _, encoded, _, _, own, _ = model.train_pass(params, images, KEY)
         _, joint = model.adversary.train(params["adversary"], encoded, KEY)
         statistics = {"target": own, "adversary": joint}
         return [model.infer(params, statistics, images, head=h).logits for h in ("class", "joint")]
@@ -58,5 +58,5 @@ def test_evaluation_with_a_batchs_statistics_repeats_its_training_pass():
 
 @pytest.mark.parametrize("network", ["quick", "mlp"])
 def test_two_classes_start_with_opposite_weights_so_that_uniformity_does_not_decide(network):
-    params, _ = jax.jit(Model(Architecture(network), 1, 2, None).init)(KEY)
-    assert oracles.uniformity(Model.class_weights(params)) < 1e-6
+    params, _ = jax.jit(Network(Architecture(network), 1, 2, None).init)(KEY)
+    assert oracles.uniformity(Network.class_weights(params)) < 1e-6

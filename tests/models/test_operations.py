@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 from flax import nnx
 
-from jaxts.models import winograd
-from jaxts.models.compilation import jit_network
-from jaxts.models.convolution import convolve
+from jaxts.models.compilation import compiled
+from jaxts.models.kernels import winograd
+from jaxts.models.kernels.convolution import convolve
+from jaxts.models.kernels.normalization import normalize_batch
+from jaxts.models.kernels.pooling import max_pool, overlapping_max_pool
 from jaxts.models.layers import Chain, ConvBlock, GlobalMean, InstanceNorm, MaxPool, Noise
-from jaxts.models.model import Part
-from jaxts.models.normalization import normalize_batch
-from jaxts.models.pooling import max_pool, overlapping_max_pool
+from jaxts.models.parts import Part
 from tests import oracles
 from tests.samples import assert_trees_close
 
@@ -37,7 +37,7 @@ def padded_pool(images):
 def derivatives(function, *arguments):
     """The value, a VJP, and the transpose of that VJP, which is how VAT takes a JVP."""
 
-    @jit_network
+    @compiled
     def run(*arguments):
         value, pull_back = jax.vjp(function, *arguments)
         cotangent = np.sin(7 * noise(value.shape)[0])
@@ -108,7 +108,7 @@ def test_gradients_hold_only_convolutions_that_are_fast_in_a_loop():
         return change, jax.vjp(lambda x, w: convolve(x, w, 1, 2), images, kernel)[1](value)
 
     operands = noise((2, 8, 8, 4), (3, 3, 4, 5))
-    text = jit_network(gradients).lower(*operands).as_text("hlo")
+    text = jax.jit(gradients).lower(*operands).as_text("hlo")
     assert set(re.findall(r"dim_labels=([\w>-]+)", text)) == {"b01f_01io->b01f"}
     assert "hs_dilate" not in text
 
@@ -151,10 +151,11 @@ def test_exported_layers_take_any_batch_size():
         block = functools.partial(ConvBlock, rngs=rngs, size=3, padding=1, bfloat16=False)
         # With a known batch size, these take each of the three ways to convolve.
         blocks = [block(3, 64), block(64, 64), MaxPool(), Noise(0.5), block(64, 2)]
-        return Chain(InstanceNorm(3), *blocks, GlobalMean())
+        layers = [InstanceNorm(3), *blocks, GlobalMean()]
+        return Chain(**{f"layer{place}": layer for place, layer in enumerate(layers)})
 
     part = Part(build)
-    run = jax.jit(functools.partial(part.infer, *jit_network(part.init)(jax.random.key(0))))
+    run = jax.jit(functools.partial(part.infer, *compiled(part.init)(jax.random.key(0))))
     batch = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n, 13, 12, 3"), np.float32)
     exported = jax.export.export(run, platforms=("cpu", "cuda", "tpu"))(batch)
     program = jax.export.deserialize(exported.serialize())

@@ -12,9 +12,12 @@ from huggingface_hub import constants
 from safetensors.numpy import save_file
 
 from jaxts.errors import InputError
-from jaxts.models.model import Part
-from jaxts.models.pretrained import locate, read_weights
-from jaxts.models.resnet import ResNet
+from jaxts.models.backbones import BACKBONES, pretrained
+from jaxts.models.backbones import hub as weights_hub
+
+
+def locate(name, folder):
+    return weights_hub.locate(BACKBONES[name].repository, folder)
 
 
 @functools.cache
@@ -53,15 +56,15 @@ def saved(folder, changes=()):
 
 def assert_refused(name, path, cause):
     with pytest.raises(InputError, match=cause) as refusal:
-        read_weights(name, path)
+        pretrained(name, path)
     assert str(refusal.value).startswith(str(path))
     assert "\n" not in str(refusal.value)
 
 
 def test_weights_have_the_form_of_fresh_ones(tmp_path):
     halves = {"bn1.bias": np.full(64, 2, np.float16), "bn1.weight": np.full(64, 3, jnp.bfloat16)}
-    weights = read_weights("resnet18", saved(tmp_path, halves))
-    part = Part(functools.partial(ResNet, "resnet18", bfloat16=False))
+    weights = pretrained("resnet18", saved(tmp_path, halves))
+    part = BACKBONES["resnet18"].part(bfloat16=False)
     fresh = jax.eval_shape(part.init, jax.random.key(0))
     assert jax.tree.map(lambda a: (a.shape, a.dtype), weights) == jax.tree.map(
         lambda a: (a.shape, a.dtype), fresh

@@ -1,26 +1,22 @@
 """The ResNets against second implementations that read timm's file directly."""
 
-import functools
-
 import jax
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
 from scipy import ndimage
 
-from jaxts.models.compilation import jit_network
-from jaxts.models.model import Part
-from jaxts.models.pretrained import locate, read_weights
-from jaxts.models.resnet import WIDTHS, ResNet
+from jaxts.models.backbones import BACKBONES, pretrained
+from jaxts.models.compilation import compiled
 from tests import oracles
-from tests.models.test_pretrained import saved, timm_resnet18
+from tests.models.test_pretrained import locate, saved, timm_resnet18
 from tests.samples import assert_trees_close
 
 MEAN, STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 
 
 def network(name, bfloat16=False):
-    return Part(functools.partial(ResNet, name, bfloat16=bfloat16))
+    return BACKBONES[name].part(bfloat16=bfloat16)
 
 
 def pictures(*shape):
@@ -83,22 +79,22 @@ def torch_resnet(tensors, images, training=False):
 
 @pytest.fixture(scope="module")
 def weights(tmp_path_factory):
-    return read_weights("resnet18", saved(tmp_path_factory.mktemp("weights")))
+    return pretrained("resnet18", saved(tmp_path_factory.mktemp("weights")))
 
 
 @pytest.mark.parametrize(("channels", "bfloat16", "tolerance"), [(3, False, 1e-5), (1, True, 0.03)])
 def test_evaluation_matches_numpy(weights, channels, bfloat16, tolerance):
     images = pictures(2, 35, 40, channels)
-    features = jit_network(network("resnet18", bfloat16).infer)(*weights, images)
+    features = compiled(network("resnet18", bfloat16).infer)(*weights, images)
     assert features.dtype == np.float32
     assert_trees_close(features, numpy_resnet18(timm_resnet18(), images), tolerance)
 
 
 def test_training_uses_and_records_the_batch_statistics(weights):
     images, part = pictures(4, 35, 40, 3), network("resnet18")
-    features, statistics = jit_network(part.train)(weights[0], images, jax.random.key(0))
+    features, statistics = compiled(part.train)(weights[0], images, jax.random.key(0))
     assert_trees_close(features, numpy_resnet18(timm_resnet18(), images, training=True), 1e-4)
-    assert_trees_close(jit_network(part.infer)(weights[0], statistics, images), features, 1e-4)
+    assert_trees_close(compiled(part.infer)(weights[0], statistics, images), features, 1e-4)
 
 
 def test_an_exported_network_takes_any_batch_size(weights):
@@ -112,13 +108,13 @@ def test_an_exported_network_takes_any_batch_size(weights):
 
 
 @pytest.mark.extended
-@pytest.mark.parametrize("name", WIDTHS)
+@pytest.mark.parametrize("name", BACKBONES)
 def test_pretrained_features_match_pytorch(name):
     path = locate(name, None)
     images = ndimage.zoom(pictures(2, 28, 28, 3), (1, 8, 8, 1), order=1)
-    features = jit_network(network(name).infer)(*read_weights(name, path), images)
+    features = compiled(network(name).infer)(*pretrained(name, path), images)
     expected, _ = torch_resnet(load_file(path), images)
-    assert features.shape == (2, WIDTHS[name])
+    assert features.shape == (2, BACKBONES[name].width)
     print(name, abs(features - expected).max(), expected.max())
     np.testing.assert_allclose(features, expected, rtol=0, atol=1e-3)
 
@@ -131,8 +127,8 @@ def test_training_gradients_match_pytorch(tmp_path):
     def loss(params, images):
         return (part.train(params, images, jax.random.key(0))[0] ** 2).sum()
 
-    gradient = jit_network(jax.grad(loss, (0, 1)))
-    of_params, of_images = gradient(read_weights("resnet18", path)[0], images)
+    gradient = compiled(jax.grad(loss, (0, 1)))
+    of_params, of_images = gradient(pretrained("resnet18", path)[0], images)
     _, expected = torch_resnet(load_file(path), images, training=True)
     assert_trees_close(of_images, expected.pop("images"), 1e-3)
-    assert_trees_close(of_params, read_weights("resnet18", saved(tmp_path, expected))[0], 1e-3)
+    assert_trees_close(of_params, pretrained("resnet18", saved(tmp_path, expected))[0], 1e-3)

@@ -5,68 +5,66 @@ import jax
 import numpy as np
 import pytest
 
+from jaxts.config.resolving import resolve
+from jaxts.data.inputs import read_inputs
 from jaxts.losses.vat import adversarial_direction
 from jaxts.models.architecture import Architecture
-from jaxts.models.compilation import jit_network
-from jaxts.models.model import Model
-from jaxts.runs.config import Config
-from jaxts.runs.folder import RunFolder
-from jaxts.runs.inputs import read_inputs
-from jaxts.runs.setup import prepare
-from jaxts.training.augmentation import Augmentation
+from jaxts.models.compilation import compiled
+from jaxts.models.network import Network
+from jaxts.runner.prepared import Prepared
+from jaxts.runner.trainer import Trainer, fresh_state
+from jaxts.store.opening import open_folder
 from jaxts.training.loop import TrainingData, train_and_score
 from jaxts.training.step import initial_state
-from jaxts.training.trainer import Trainer
-from tests.samples import assert_trees_close, compilations, saved_state, shifted_bars
+from tests.samples import assert_trees_close, compilations, saved_weights, shifted_bars
 
 
 @pytest.fixture(scope="module")
 def setup(finished_run):
-    manifest = RunFolder(finished_run.folder).manifest()
-    return manifest, prepare(manifest, None, read_inputs(*shifted_bars())).data
+    manifest = open_folder(finished_run.folder).manifest()
+    return manifest, Prepared(manifest, read_inputs(*shifted_bars())).data(True)
 
 
-def test_the_loop_neither_recompiles_nor_transfers_between_evaluations(setup, finished_run):
+def trainer_of(network, recipe, data):
+    return Trainer(network, [recipe], [fresh_state(network, recipe)], data)
+
+
+def test_the_loop_neither_recompiles_nor_transfers_unasked_between_evaluations(setup):
     manifest, data = setup
-    config = manifest.config
-    # Other numbers, and another seed, than those of the run that has been compiled.
-    method = dataclasses.replace(config.method, entropy=0.7, vat_radius=2.0, ramp=0.1)
-    optimization = dataclasses.replace(config.optimization, learning_rate=1e-4)
-    plan = dataclasses.replace(config.plan, seed=7)
-    recipe = dataclasses.replace(
-        config, method=method, optimization=optimization, plan=plan
-    ).recipe()
-    trainer = Trainer(manifest.model, plan, recipe, data)
-    first = trainer.initial_state()
-    with compilations() as compiled, jax.transfer_guard("disallow"), jax.no_tracing():
-        second, _ = trainer.advance(first, 10)
-        third, _ = trainer.advance(second, 10)
-    assert compiled == []
-    assert third.step == 20
+    trainer_of(manifest.network(0), manifest.recipe(0), data).advance(10, scored=True)
+    others = {"entropy": 0.7, "vat_radius": 2.0, "ramp": 0.1, "learning_rate": 1e-4, "seed": 2**31}
+    recipe = resolve("rca", None, manifest.settings | others)
+    trainer = trainer_of(manifest.network(0), recipe, data)
+    first = trainer._state
+    with compilations() as names, jax.transfer_guard("disallow"), jax.no_tracing():
+        trainer.advance(10, scored=True)
+        (outcome,) = trainer.advance(10, scored=True)
+    assert names == []
+    assert outcome.state.step == 20
     assert first.params["class_head"]["linear"]["kernel"].is_deleted()  # donated
 
 
 def test_the_compilation_counter_counts():
-    with compilations() as compiled:
+    with compilations() as names:
         jax.jit(lambda x: x + 1)(1.0)
-    assert len(compiled) == 1
+    assert len(names) == 1
 
 
 def lowered(config, platform):
-    model, size = Model(config.architecture, 3, 10), config.architecture.image_size
+    model, size = Network(config.architecture, 3, 10), config.architecture.image_size
     images = jax.ShapeDtypeStruct((50, size, size, 3), np.float16)
     data = TrainingData(images, jax.ShapeDtypeStruct((50,), np.int32), images, images)
     state = jax.eval_shape(lambda: initial_state(model, config.optimization, 0))
     assert {leaf.dtype.name for leaf in jax.tree.leaves(state)} == {"float32", "int32"}
-    call = jax.jit(lambda *arguments: train_and_score(model, config.plan, 7, *arguments))
-    traced = call.trace(state, data, config.recipe())
+    call = jax.jit(lambda *arguments: train_and_score(model, 7, *arguments))
+    traced = call.trace(state, data, config)
     _, metrics = traced.out_info
-    assert {x.dtype.name for x in (*metrics.losses.values(), *metrics.score)} == {"float32"}
+    assert {x.dtype.name for x in jax.tree.leaves(metrics)} == {"float32"}
     return traced, traced.lower(lowering_platforms=(platform,)).as_text()
 
 
 def test_one_program_holds_the_scan_and_faiss():
-    traced, text = lowered(Config.resolve("rca", None, {}), "cpu")
+    traced, text = lowered(resolve("rca", None, {}), "cpu")
     scans = [e.params["length"] for e in traced.jaxpr.eqns if e.primitive.name == "scan"]
     assert scans[0] == 7
     assert text.count("@xla_buffer_python_cpu_callback") == 1
@@ -77,7 +75,7 @@ def test_one_program_holds_the_scan_and_faiss():
 @pytest.mark.parametrize(("platform", "preset"), [("cuda", "svhn-mnist"), ("tpu", None)])
 def test_accelerators_get_bfloat16_and_no_cpu_workaround(platform, preset, monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: {"cuda": "gpu", "tpu": "tpu"}[platform])
-    _, text = lowered(Config.resolve("rca", preset, {"neighbors": "xla"}), platform)
+    _, text = lowered(resolve("rca", preset, {"neighbors": "xla"}), platform)
     convolutions = re.findall(r"stablehlo\.convolution.*", text)
     assert convolutions
     assert all(line.endswith("xbf16>") for line in convolutions)
@@ -86,29 +84,27 @@ def test_accelerators_get_bfloat16_and_no_cpu_workaround(platform, preset, monke
 
 
 def test_vats_direction_survives_bfloat16(setup, finished_run):
-    params, images = saved_state(finished_run.folder, 60).params, setup[1].target.astype("f")
+    params, images = saved_weights(finished_run.folder, 60).params, setup[1].target.astype("f")
     key = jax.random.key(0)
 
     def direction(precision):
-        model = Model(Architecture(precision=precision), 1, 3)
+        model = Network(Architecture(precision=precision), 1, 3)
         return adversarial_direction(
-            lambda x: model.train_pass(params, x, key)[1].logits, images, key, 1
+            lambda x: model.train_pass(params, x, key).logits, images, key, 1
         )
 
-    exact, rounded = (jit_network(direction, static_argnums=0)(p) for p in ("float32", "bfloat16"))
+    exact, rounded = (compiled(direction, p)() for p in ("float32", "bfloat16"))
     cosines = np.sum(np.asarray(exact) * np.asarray(rounded), axis=(1, 2, 3))
     assert 0.9 < np.median(cosines) < 1 - 1e-6  # a random direction has about 0.1
 
 
 def test_the_loop_mirrors_both_domains_and_inverts_the_source_alone(setup):
     manifest, data = setup
-    config = Config.resolve("adabn", None, {"image_size": 8})
-    model = dataclasses.replace(manifest.model, adversary_kind=None)
+    network = dataclasses.replace(manifest.network(0), adversary_kind=None)
 
     def statistics(data, **strengths):
-        recipe = config.recipe()._replace(augmentation=Augmentation(**strengths))
-        trainer = Trainer(model, config.plan, recipe, data)
-        return trainer.train(trainer.initial_state(), 1)[0].statistics
+        recipe = resolve("adabn", None, {"image_size": 8, **strengths})
+        return trainer_of(network, recipe, data).advance(1)[0].state.statistics
 
     source, target = (np.flip(rows, axis=2) for rows in (data.source, data.target))
     by_hand = statistics(data._replace(source=1 - source, target=target))

@@ -6,19 +6,23 @@ import numpy as np
 import pytest
 
 from jaxts.methods import SourceOnly
-from jaxts.methods.base import Loss
 from jaxts.training.optimizer import Optimization
 from jaxts.training.step import TrainState, train_step
 
 
-class Quadratic(SourceOnly):
-    """Its gradient is 3w, and it reports the batch as its statistics."""
+class Square(SourceOnly):
+    def term_weight(self, term, progress):
+        return 3.0
 
-    def loss(self, model, params, batch, key):
-        return Loss({"square": jnp.square(params["w"]) / 2}, {"source": batch})
 
-    def weights(self, progress):
-        return {"square": 3.0}
+@pytest.fixture(autouse=True)
+def quadratic(monkeypatch):
+    """The weighted gradient is 3w, and the batch is reported as its statistics."""
+
+    def loss_terms(network, method, params, batch, key):
+        return {"square": jnp.square(params["w"]) / 2}, {"source": batch}
+
+    monkeypatch.setattr("jaxts.training.step.loss_terms", loss_terms)
 
 
 def run(optimization, batches):
@@ -26,7 +30,7 @@ def run(optimization, batches):
     optimizer = optimization.transformation(0.0).init(params)
     state = TrainState(jnp.array(0), params, {"source": 99.0, "adversary": 7.0}, optimizer)
     for batch in batches:
-        state, _ = train_step(None, Quadratic(), optimization, state, batch, None, 0.0)
+        state, _ = train_step(None, Square(), optimization, state, batch, None, 0.0)
     return state
 
 

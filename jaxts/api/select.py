@@ -1,0 +1,39 @@
+"""Choosing again from a folder's records."""
+
+import os
+from pathlib import Path
+
+from jaxts.api.job import conclude
+from jaxts.api.predictor import stored_model
+from jaxts.api.results import Result, SearchResult
+from jaxts.errors import InputError
+from jaxts.selection.selector import Selector
+from jaxts.selection.summary import summarize
+from jaxts.store.opening import locked, migrated, open_folder
+
+
+def select(folder: str | os.PathLike[str], *, by: str | None = None) -> SearchResult | Result:
+    """Choose again from the records, without training, and make that the folder's model.
+
+    Args:
+        folder: of a search or a run that has finished.
+        by: "combined", a search's default, or a name in `jaxts.validators.VALIDATORS`. A run
+            records only "transfer_score".
+
+    Returns:
+        What `adapt` or `fit` would. Its `model` is None if that needs your own encoder.
+    """
+    path = Path(folder)
+    manifest = open_folder(path).manifest()
+    with locked(path):
+        records, before = open_folder(path).records(), open_folder(path).summary()
+        selector = Selector(manifest, records)
+        if len(selector.ended) < len(manifest.trials) or not (before or manifest.is_search):
+            raise InputError(f"{path}: the {manifest.kind} has not finished; repeat its command")
+        summary = (before or {}) | summarize(manifest, records, selector.decide(by))
+        conclude(current := migrated(path), summary)
+        needs_code = manifest.backbone and manifest.backbone.layout
+        model = None if needs_code else stored_model(current, manifest)
+    if manifest.is_search:
+        return SearchResult(path, **summary, model=model)
+    return Result.of(path, manifest.settings, summary, model)

@@ -1,0 +1,1 @@
+"""What to run: settings, defaults, presets and search spaces."""

@@ -1,0 +1,127 @@
+"""The network, and its training, that suit a kind of data."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+
+from jaxts.data.dataset import Dataset
+from jaxts.data.image_files import ImageFiles
+from jaxts.data.schema import Schema
+from jaxts.errors import InputError
+from jaxts.models.backbones import BACKBONES
+from jaxts.training.recipe import Recipe
+
+PHOTO_SIDE = 64  # from this short side on, a pretrained network beats one trained from scratch
+_PHOTO_BACKBONE = "resnet18"
+_LARGEST_OWN_SIDE = 224
+_RESIDENT_ON_CPU = 2**27  # bytes; streaming costs a CPU next to nothing
+_RESIDENT_ON_ACCELERATOR = 2**32  # they pass through the host's memory
+
+FEATURE_ROWS: dict[str, Any] = {
+    "network": "mlp",
+    "steps": 400,
+    "eval_every": 50,
+    "batch_size": 64,
+    "learning_rate": 2e-3,
+    "dropout": 0.5,
+    "vat_radius": 0.3,
+}
+FINE_TUNING: dict[str, Any] = FEATURE_ROWS | {
+    "steps": 1200,
+    "eval_every": 100,
+    "batch_size": 32,
+    "learning_rate": 1e-3,
+    "vat_radius": 0.5,
+}
+
+
+def defaults_for(
+    preset: str | None,
+    settings: Mapping[str, Any],
+    source: Dataset,
+    target: Dataset,
+    *,
+    own_encoder: bool = False,
+) -> dict[str, Any]:
+    from_scratch = preset is not None or settings.get("network", "mlp") != "mlp"
+    side = 0 if source.is_table else min(_short_side(source), _short_side(target))
+    usual = _PHOTO_BACKBONE if side >= PHOTO_SIDE and not from_scratch else "none"
+    backbone = settings.get("backbone", "own" if own_encoder else usual)
+    if backbone == "none":
+        return FEATURE_ROWS if source.is_table else {}
+
+    frozen = settings.get("frozen", not own_encoder and jax.default_backend() == "cpu")
+    defaults = FEATURE_ROWS if frozen or source.is_table else FINE_TUNING
+    defaults = defaults | {"backbone": backbone, "frozen": frozen}
+    if not source.is_table:
+        known = BACKBONES.get(backbone)
+        defaults["image_size"] = known.image_size if known else min(side, _LARGEST_OWN_SIDE)
+    if own_encoder:
+        defaults["backbone_rate"] = 1.0  # it may not be pretrained
+    return defaults
+
+
+def _short_side(dataset: Dataset) -> int:
+    return dataset.x.short_side if isinstance(dataset.x, ImageFiles) else min(dataset.x.shape[1:3])
+
+
+def without_auto(recipe: Recipe, schema: Schema) -> Recipe:
+    """With what "auto" comes to for this data on this machine."""
+    plan, architecture = recipe.plan, recipe.architecture
+    if plan.stream == "auto":
+        large = _prepared_bytes(recipe, schema) > _most_resident_bytes()
+        plan = dataclasses.replace(plan, stream="always" if large else "never")
+    precision: Any = "bfloat16" if architecture.uses_bfloat16() else "float32"
+    architecture = dataclasses.replace(architecture, precision=precision)
+    return dataclasses.replace(recipe, plan=plan, architecture=architecture)
+
+
+def _prepared_bytes(recipe: Recipe, schema: Schema) -> int:
+    architecture, target = recipe.architecture, schema.target.rows
+    rows = schema.source.rows + target + min(target, recipe.plan.score_rows)
+    if architecture.frozen and architecture.backbone in BACKBONES:
+        return rows * 4 * BACKBONES[architecture.backbone].width
+    return (
+        rows * (4 if schema.is_table else 2) * math.prod(schema.row_shape(architecture.image_size))
+    )
+
+
+def _most_resident_bytes() -> float:
+    if jax.default_backend() == "cpu":
+        return _RESIDENT_ON_CPU
+    memory = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", math.inf)
+    return min(_RESIDENT_ON_ACCELERATOR, memory / 4)
+
+
+def check_for_data(recipe: Recipe, source: Dataset) -> None:
+    """Refuse settings that would have no effect on this data."""
+    architecture = recipe.architecture
+    known, mlp = BACKBONES.get(architecture.backbone), architecture.network == "mlp"
+    backbone, augmented = architecture.backbone != "none", not recipe.augmentation.is_off()
+    smallest = known.smallest_image if known else 0
+    rows = f"{source.name}: holds feature rows, but"
+    refusals = {
+        f"{rows} the {architecture.network} network takes images": source.is_table and not mlp,
+        f"{rows} {architecture.backbone} takes images": source.is_table and known,
+        f"{rows} augmentation is for images": source.is_table and augmented,
+        f"{source.name}: holds images, so the mlp network needs a backbone": (
+            mlp and not source.is_table and not backbone
+        ),
+        f"a backbone goes with the mlp network, not the {architecture.network} one": (
+            backbone and not mlp
+        ),
+        f"{architecture.backbone} needs an image-size of at least {smallest}": (
+            architecture.image_size < smallest
+        ),
+        "frozen needs a backbone": architecture.frozen and not backbone,
+        "a frozen backbone sees each image once, so augmentation needs --no-frozen": (
+            architecture.frozen and augmented
+        ),
+        "instance-norm is for the convolutional networks": architecture.instance_norm and mlp,
+    }
+    for message, applies in refusals.items():
+        if applies:
+            raise InputError(message)

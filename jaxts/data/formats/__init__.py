@@ -1,0 +1,1 @@
+"""Files and bundled data in, checked `Dataset`s out."""

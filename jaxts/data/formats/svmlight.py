@@ -1,0 +1,71 @@
+"""svmlight (LIBSVM) files: `label index:value index:value ...`."""
+
+import io
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxts.data.dataset import Dataset
+from jaxts.data.formats.lines import numbered_lines
+from jaxts.data.labels import LabelUse, column_labels, labels_for
+from jaxts.data.layouts import MAX_FEATURES, checked
+from jaxts.errors import InputError
+
+_START = re.compile(r"([^\s:#]+\s+)?(qid:\d+\s+)?\d+:[-+.\d]")
+
+
+def is_svmlight(line: str) -> bool:
+    return bool(_START.match(line))
+
+
+def read_svmlight(path: Path, use: LabelUse) -> Dataset:
+    # Labels are set aside, so that a target's may be absent or malformed.
+    numbers, cells, rows = [], [], []
+    for number, line in numbered_lines(path):
+        if words := line.partition("#")[0].split():
+            numbers.append(number)
+            cells.append("" if ":" in words[0] else words.pop(0))
+            rows.append(" ".join(["0", *words]).encode())
+            if not words and not re.fullmatch(r"[-+.\deE?]+", cells[-1]):
+                raise InputError(f"{path}: line {number}, {line[:40]!r}, has no index:value pairs")
+    if not rows:
+        raise InputError(f"{path}: is empty")
+
+    def read_labels() -> np.ndarray | None:
+        if use == "optional" and not any(cells):
+            return None
+        if several := [number for number, cell in zip(numbers, cells, strict=True) if "," in cell]:
+            raise InputError(f"{path}: line {several[0]} has several labels, and a row takes one")
+        return column_labels(str(path), cells, lambda row: f"line {numbers[row]}")
+
+    matrix = _parse(path, rows, numbers)
+    labels, notes = labels_for(use, read_labels)
+    if not any(cells) and (blank := numbers[-1] - numbers[0] + 1 - len(numbers)):
+        notes += (f"{path}: {blank:,} empty lines are not rows; write a row of zeros as 0:0",)
+    if matrix.nnz and matrix.indices.min() > 0:
+        notes += (f"{path}: index 0 never occurs, so the first feature is zero in every row",)
+    return Dataset(str(path), checked(str(path), matrix), labels, notes=notes, open_width=True)
+
+
+def _parse(path: Path, rows: list[bytes], numbers: list[int]) -> Any:
+    from sklearn.datasets import load_svmlight_file
+
+    try:
+        # Index i is always column i. Guessing the base for each file could shift one of two.
+        matrix = load_svmlight_file(io.BytesIO(b"\n".join(rows)), zero_based=True)[0]
+        if matrix.shape[1] > MAX_FEATURES:
+            raise OverflowError
+        if not np.isfinite(matrix.data).all():
+            raise ValueError("it holds a NaN or an infinity")
+    except (ValueError, OverflowError) as error:
+        if (half := len(rows) // 2) > 0:  # the parser names no line, so halve until one is left
+            _parse(path, rows[:half], numbers[:half])
+            _parse(path, rows[half:], numbers[half:])
+        too_wide = f"an index is beyond the limit of {MAX_FEATURES:,} features"
+        cause = too_wide if isinstance(error, OverflowError) else str(error)[:120]
+        raise InputError(
+            f"{path}: line {numbers[0]} cannot be read as svmlight ({cause})"
+        ) from None
+    return matrix

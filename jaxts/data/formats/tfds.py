@@ -1,0 +1,178 @@
+"""TensorFlow Datasets. Reading needs no TensorFlow; preparing does, in a process of its own."""
+
+import importlib.util
+import io
+import logging
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from PIL import Image
+
+from jaxts.data import cache
+from jaxts.data.arrays import Rows
+from jaxts.data.dataset import Dataset, listed
+from jaxts.data.faults import blamed_on
+from jaxts.data.image_files import ImageFiles
+from jaxts.data.labels import LabelUse, checked_labels, labels_for
+from jaxts.data.layouts import checked
+from jaxts.errors import InputError
+
+_EXAMPLES_AT_ONCE = 256
+_CHILD_ENVIRONMENT = {
+    "CUDA_VISIBLE_DEVICES": "-1",  # TensorFlow would claim the accelerator's memory
+    "JAX_PLATFORMS": "cpu",
+    "NO_GCE_CHECK": "true",
+    "TF_CPP_MIN_LOG_LEVEL": "3",
+}
+_PREPARE = """
+import pathlib, sys
+try:
+    import tensorflow as tf, tensorflow_datasets as tfds
+    tf.config.set_visible_devices([], "GPU")
+    config = tfds.download.DownloadConfig(try_download_gcs=False)
+    builder = tfds.builder(sys.argv[1], try_gcs=False, file_format="array_record")
+    builder.download_and_prepare(download_config=config)
+except Exception as error:
+    pathlib.Path(sys.argv[2]).write_text(f"{type(error).__name__}: {error}", "utf-8")
+    sys.exit(1)
+"""
+
+
+def read_tfds(spec: str, use: LabelUse) -> Dataset:
+    """`tfds:NAME[:SPLIT]`."""
+    import tensorflow_datasets as tfds
+
+    name, _, split = spec.removeprefix("tfds:").partition(":")
+    split = split or "train"
+    visibility = tfds.core.visibility  # community data sets are looked up in cloud storage
+    with (
+        visibility.set_availables_tmp([visibility.DatasetType.TFDS_PUBLIC]),
+        blamed_on(spec, "a TFDS data set"),
+    ):
+        builder = _builder(spec, name)
+        info = builder.info
+        if not info.available_file_formats() & tfds.core.FileFormat.with_random_access():
+            raise InputError(
+                f"{spec}: {builder.data_dir} holds TFRecord files, which only TensorFlow reads; "
+                "set TFDS_DATA_DIR to another folder to have it prepared again"
+            )
+        if split.partition("[")[0] not in {*info.splits, "all"} and "+" not in split:
+            raise InputError(f"{spec}: has no split {split!r}; it has {listed(list(info.splits))}")
+        x_key, y_key = _keys(spec, info)
+        x, indices = _decoded(builder, split, x_key, y_key)
+
+    def read_labels() -> np.ndarray | None:
+        if y_key is not None and indices.min() >= 0:  # −1 marks a row without a label
+            names = np.array(info.features[y_key].names)
+            return checked_labels(spec, names[indices] if len(names) else indices, len(x))
+        if use == "required":
+            raise InputError(f"{spec}: needs a class label for every example")
+        return None
+
+    labels, notes = labels_for(use, read_labels)
+    return Dataset(spec, x if isinstance(x, ImageFiles) else checked(spec, x), labels, notes=notes)
+
+
+def _builder(spec: str, name: str) -> Any:
+    import tensorflow_datasets as tfds
+
+    def find() -> Any:  # TFDS reads the variable only at import, but the child would see a change
+        return tfds.builder(name, try_gcs=False, data_dir=os.environ.get("TFDS_DATA_DIR"))
+
+    log = logging.getLogger("absl")
+    level = log.level
+    log.setLevel(logging.ERROR)  # it warns of every data set that is not prepared yet
+    try:
+        if (builder := find()).is_prepared():
+            return builder
+    except tfds.core.DatasetNotFoundError:
+        raise InputError(f"{spec}: TFDS has no data set named {name!r}") from None
+    finally:
+        log.setLevel(level)
+    _prepare(spec, name)
+    return find()
+
+
+def _prepare(spec: str, name: str) -> None:
+    if not all(map(importlib.util.find_spec, ("tensorflow", "importlib_resources"))):
+        raise InputError(
+            f"{spec}: is not prepared yet, and preparing it needs TensorFlow; "
+            "run pip install '.[tfds]' in your clone of jaxts"
+        )
+    with tempfile.TemporaryDirectory() as folder:
+        fault = Path(folder, "fault")
+        # Progress goes to standard error, since standard output may be the predictions.
+        command = [sys.executable, "-P", "-c", _PREPARE, name, str(fault)]
+        if code := subprocess.call(command, env=os.environ | _CHILD_ENVIRONMENT, stdout=2):
+            cause = fault.read_text("utf-8") if fault.exists() else f"exit status {code}"
+            raise InputError(f"{spec}: could not be prepared ({' '.join(cause.split())[:300]})")
+
+
+def _keys(spec: str, info: Any) -> tuple[str, str | None]:
+    import tensorflow_datasets as tfds
+
+    keys = info.supervised_keys or ()
+    x_key, y_key = keys[:2] if keys and isinstance(keys[0], str) else ("image", "label")
+    features: Any = dict(info.features.items())
+    x, y = features.get(x_key), features.get(y_key)
+    image = isinstance(x, tfds.features.Image) and x.np_dtype != np.float32
+    if not (image or (type(x) is tfds.features.Tensor and None not in x.shape)):
+        raise InputError(f"{spec}: holds no images or feature rows, but {listed(list(features))}")
+    return x_key, y_key if isinstance(y, tfds.features.ClassLabel) else None
+
+
+def _decoded(
+    builder: Any, split: str, x_key: str, y_key: str | None
+) -> tuple[Rows | ImageFiles, np.ndarray]:
+    """x and the class indices, from the cache."""
+    import tensorflow_datasets as tfds
+
+    feature = builder.info.features[x_key]
+    image = isinstance(feature, tfds.features.Image)
+    decoders = {x_key: tfds.decode.SkipDecoding()} if image else None
+    source = builder.as_data_source(split, decoders=decoders)
+    if not (count := len(source)):
+        raise ValueError(f"the split {split} is empty")
+    stats = {path: path.stat() for path in sorted(Path(builder.data_dir).resolve().iterdir())}
+    key = ["tfds", split, *((str(p), s.st_size, s.st_ctime_ns) for p, s in stats.items())]
+    indices: list[int] = []
+
+    def batches() -> Iterator[list[Any]]:
+        for start in range(0, count, _EXAMPLES_AT_ONCE):
+            examples = source.__getitems__(range(start, min(start + _EXAMPLES_AT_ONCE, count)))
+            indices.extend(example[y_key] if y_key else -1 for example in examples)
+            yield [example[x_key] for example in examples]
+
+    def decode(stored: Any) -> np.ndarray:
+        if not image:
+            return stored
+        mode = {1: "L", 3: "RGB", 4: "RGBA"}[feature.shape[-1]]
+        return np.asarray(Image.open(io.BytesIO(stored)).convert(mode)).reshape(feature.shape)
+
+    def write_files(marker: BinaryIO, path: Path) -> None:
+        path.with_suffix("").mkdir(exist_ok=True)
+        for row, stored in enumerate(stored for batch in batches() for stored in batch):
+            (path.with_suffix("") / str(row)).write_bytes(stored)
+        marker.write(total_size(path))
+
+    def total_size(path: Path) -> bytes:
+        return b"%d" % sum((path.with_suffix("") / str(row)).stat().st_size for row in range(count))
+
+    def all_indices() -> list[np.ndarray]:
+        for _ in () if indices else batches():  # usually noted while x was decoded
+            pass
+        return [np.array(indices, np.int64)]
+
+    x: Rows | ImageFiles
+    if image and (None in feature.shape or feature.np_dtype != np.uint8):
+        path = cache.entry(key, ".images", write_files, lambda p: p.read_bytes() == total_size(p))
+        x = ImageFiles([str(row) for row in range(count)], path.with_suffix(""))
+    else:
+        x = cache.rows(key, count, lambda: (np.stack([decode(s) for s in b]) for b in batches()))
+    return x, cache.rows([*key, "labels"], count, all_indices)[:]

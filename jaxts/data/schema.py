@@ -1,0 +1,96 @@
+"""What a run knows of its data, once the data itself is gone."""
+
+import dataclasses
+from typing import Any, Self
+
+from jaxts.data.arrays import digest, fingerprint
+from jaxts.data.dataset import Dataset, Label
+from jaxts.data.inputs import Inputs
+from jaxts.data.reading import Data, read
+from jaxts.data.transforms.pixels import PixelRange
+from jaxts.errors import InputError
+
+
+@dataclasses.dataclass(frozen=True)
+class DomainSchema:
+    name: str
+    rows: int
+    width: int  # colour channels, or features
+    sha256: str  # of the rows and, for the source alone, the labels and the header
+    pixels: PixelRange | None  # None for feature rows
+
+    @classmethod
+    def of(cls, dataset: Dataset, labelling: Any = None) -> Self:
+        if len(dataset) < 2:
+            raise InputError(f"{dataset.name}: training needs at least 2 rows or images, not 1")
+        pixels = None if dataset.is_table else PixelRange.for_training(dataset.x, dataset.name)
+        sha256 = digest([dataset.sha256, labelling])
+        return cls(dataset.name, len(dataset), dataset.width, sha256, pixels)
+
+
+@dataclasses.dataclass(frozen=True)
+class Schema:
+    classes: tuple[Label, ...]
+    columns: tuple[str, ...] | None
+    label_column: str | None
+    id_column: str | None
+    source: DomainSchema
+    target: DomainSchema
+    open_width: bool  # the source was sparse, so new rows may have further features
+
+    @classmethod
+    def of(cls, inputs: Inputs) -> Self:
+        source = inputs.source
+        return cls(
+            source.classes(),
+            source.columns,
+            inputs.label_column,
+            inputs.id_column,
+            DomainSchema.of(source, [fingerprint(source.require_labels()), source.columns]),
+            DomainSchema.of(inputs.target),
+            source.open_width,
+        )
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        def domain(fields: dict[str, Any]) -> DomainSchema:
+            pixels = fields["pixels"] and PixelRange(**fields["pixels"])
+            return dataclasses.replace(DomainSchema(**fields), pixels=pixels)
+
+        return cls(
+            tuple(stored["classes"]),
+            stored["columns"] and tuple(stored["columns"]),
+            stored["label_column"],
+            stored["id_column"],
+            domain(stored["source"]),
+            domain(stored["target"]),
+            stored["open_width"],
+        )
+
+    @property
+    def is_table(self) -> bool:
+        return self.source.pixels is None
+
+    @property
+    def width(self) -> int:
+        """Features, or the colour channels that both domains are brought to."""
+        return max(self.source.width, self.target.width)
+
+    def row_shape(self, image_size: int) -> tuple[int, ...]:
+        """Of a feature row or a framed image."""
+        return (self.width,) if self.is_table else (image_size, image_size, self.width)
+
+    def domain(self, name: str) -> DomainSchema:
+        return self.source if name == "source" else self.target
+
+    def read(self, data: Data) -> Dataset:
+        """New data without its labels, with the columns that training had."""
+        options = {"label_column": self.label_column, "id_column": self.id_column}
+        dataset = read(data, name="data", labels="ignored", columns=self.columns, **options)
+        if self.is_table:
+            return dataset.with_columns(
+                self.columns, self.width, "the run's source", may_cut=self.open_width
+            )
+        if dataset.is_table:
+            raise InputError(f"{dataset.name}: holds feature rows, but the run takes images")
+        return dataset

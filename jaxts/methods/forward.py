@@ -1,0 +1,99 @@
+"""What a method sees of one step."""
+
+import itertools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.lax import stop_gradient
+
+from jaxts.errors import InputError
+from jaxts.losses.vat import VatStyle, released_vat_loss, vat_loss
+from jaxts.models.network import Network, Params, Pass, Statistics
+
+_SOURCE, _TARGET, _ADVERSARY, _FIRST_SPARE = range(4)  # what the step's key is folded with
+
+
+class Batch(NamedTuple):
+    """One step's data. There is no field for target labels, so no method can read them."""
+
+    source: jax.Array
+    source_labels: jax.Array
+    target: jax.Array
+
+
+class Forward:
+    """One step's batch of each domain, passed through the network in training mode.
+
+    `Method.loss` gets one. Gradients flow from all that it gives to the network's weights.
+
+    Attributes:
+        source: the source's pass, with `inputs` [N, ...], `encoded` [N, ...] from the encoder,
+            `features` [N, D] that enter the last linear layer, and `logits` [N, K].
+        labels: [N] class indices of the source's rows.
+        params: the weights, under "encoder", "class_head" and any "backbone" or "adversary".
+    """
+
+    def __init__(
+        self, network: Network, params: Params, batch: Batch, key: jax.Array, *, sees_target: bool
+    ) -> None:
+        self._network, self._key, self._spare = network, key, itertools.count(_FIRST_SPARE)
+        self.params, self.labels = params, batch.source_labels
+        self.source = self.run(batch.source, self._folded(_SOURCE))
+        self._target = self.run(batch.target, self._folded(_TARGET)) if sees_target else None
+        # Without the target it borrows the source's statistics: its own would already be AdaBN.
+        self.statistics: Statistics = {
+            "source": self.source.statistics,
+            "target": (self._target or self.source).statistics,
+        }
+
+    @property
+    def target(self) -> Pass:
+        """The target's pass, like `source`."""
+        if self._target is None:
+            raise InputError("a method whose sees_target is False cannot read forward.target")
+        return self._target
+
+    def new_key(self) -> jax.Array:
+        """A random key that differs at each call and each step."""
+        return self._folded(next(self._spare))
+
+    def run(self, inputs: jax.Array, key: jax.Array) -> Pass:
+        """A further pass, with dropout drawn by `key`. It leaves BatchNorm's statistics alone."""
+        return self._network.train_pass(self.params, inputs, key)
+
+    def vat(
+        self,
+        clean: Pass,
+        key: jax.Array,
+        radius: float,
+        iterations: int = 1,
+        style: VatStyle = "exact",
+    ) -> jax.Array:
+        """`jaxts.losses.vat_loss` around the inputs of a pass, with its dropout and noise."""
+        options: Any = {"radius": radius, "clean_logits": clean.logits, "iterations": iterations}
+        if style == "exact":
+            return vat_loss(lambda x: self.run(x, clean.key).logits, clean.inputs, key, **options)
+        return released_vat_loss(lambda x, k: self.run(x, k).logits, clean.inputs, key, **options)
+
+    def adversary(self, params: Any, encoded: jax.Array) -> jax.Array:
+        """The second head's logits, from its `params`. The first call sets its statistics."""
+        output, measured = self._network.adversary.train(params, encoded, self._folded(_ADVERSARY))
+        self.statistics.setdefault("adversary", measured)
+        return output.logits
+
+    def domain_logits(self) -> tuple[jax.Array, jax.Array, jax.Array]:
+        """The domain head's [2N, 2] logits twice, and each row's domain: 0 or, for the target, 1.
+
+        Their values are equal. The first trains the head alone, and the second the encoder alone.
+        """
+        encoded = jnp.concatenate([self.source.encoded, self.target.encoded])
+        head = self.params["adversary"]
+        return (
+            self.adversary(head, stop_gradient(encoded)),
+            self.adversary(stop_gradient(head), encoded),
+            (jnp.arange(len(encoded)) >= len(self.labels)).astype(jnp.int32),
+        )
+
+    def _folded(self, number: int) -> jax.Array:
+        return jax.random.fold_in(self._key, number)

@@ -1,0 +1,1 @@
+"""Hand-tuned operations. docs/performance.md gives the reason for each."""

@@ -1,0 +1,128 @@
+"""A convolution whose gradients stay fast inside `lax.scan` on CPU.
+
+JAX writes the gradients of a convolution as convolutions in other layouts. In a loop body, XLA's
+CPU back end runs those on a path up to 200 times slower (github.com/jax-ml/jax/issues/12868).
+Here each gradient is an ordinary NHWC/HWIO convolution of transposed operands, and barriers keep
+XLA from folding the transposes back in. Other devices get JAX's own convolution.
+
+The full speed also needs the options of `jaxts.models.compilation`.
+"""
+
+import functools
+from typing import Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jaxts.models.kernels import winograd
+
+
+def convolve(
+    images: jax.Array, kernel: jax.Array, padding: int, stride: Literal[1, 2] = 1
+) -> jax.Array:
+    """Convolution of [N, H, W, C] images with a square [k, k, C, F] kernel."""
+    # An exported program's batch size is a symbol, and it may run on any device.
+    if jax.default_backend() != "cpu" or jax.export.is_symbolic_dim(images.shape[0]):
+        return _direct(images, kernel, padding, stride)
+    if stride == 1:
+        return _convolve_on_cpu(images, kernel, padding)
+    if len(kernel) == 1 and padding == 0:
+        return _convolve_on_cpu(lax.slice(images, (0,) * 4, images.shape, (1, 2, 2, 1)), kernel, 0)
+    return _halve_on_cpu(images, kernel, padding)
+
+
+def _direct(images: jax.Array, kernel: jax.Array, padding: int, stride: int = 1) -> jax.Array:
+    sides, layout = [(padding, padding)] * 2, ("NHWC", "HWIO", "NHWC")
+    return lax.conv_general_dilated(images, kernel, (stride,) * 2, sides, dimension_numbers=layout)
+
+
+def _multiply_then_shift(images: jax.Array, kernel: jax.Array, padding: int) -> jax.Array:
+    """For very few filters, as in the gradient of an input image: one product serves all taps."""
+    size, _, channels, filters = kernel.shape
+    products = images @ kernel.transpose(2, 0, 1, 3).reshape(channels, -1)
+    products = jnp.pad(products, [(0, 0), (padding, padding), (padding, padding), (0, 0)])
+    products = products.reshape(*products.shape[:3], size, size, filters)
+    height, width = (n - size + 1 for n in products.shape[1:3])
+    taps = [products[:, i : i + height, j : j + width, i, j] for i, j in np.ndindex(size, size)]
+    return lax.optimization_barrier(functools.reduce(jnp.add, taps))
+
+
+def _fastest(images: jax.Array, kernel: jax.Array, padding: int) -> jax.Array:
+    if winograd.pays_off(images, kernel):
+        return winograd.convolve(images, kernel, padding)
+    if kernel.shape[3] <= 3:
+        return _multiply_then_shift(images, kernel, padding)
+    return _direct(images, kernel, padding)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
+def _convolve_on_cpu(images: jax.Array, kernel: jax.Array, padding: int) -> jax.Array:
+    return _fastest(images, kernel, padding)
+
+
+def _forward(
+    images: jax.Array, kernel: jax.Array, padding: int
+) -> tuple[jax.Array, tuple[jax.Array, jax.Array]]:
+    return _fastest(images, kernel, padding), (images, kernel)
+
+
+def _backward(
+    padding: int, operands: tuple[jax.Array, jax.Array], cotangent: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    images, kernel = operands
+    fence = lax.optimization_barrier
+    flipped = fence(kernel[::-1, ::-1].swapaxes(2, 3))
+    # The custom convolution again, because VAT differentiates this gradient once more.
+    image_gradient = _convolve_on_cpu(cotangent, flipped, len(kernel) - 1 - padding)
+    if winograd.pays_off(images, kernel):
+        return image_gradient, winograd.kernel_gradient(images, cotangent, padding)
+    # Channels play the batch, and the cotangent plays the kernel.
+    by_channel = _direct(
+        fence(images.transpose(3, 1, 2, 0)), fence(cotangent.transpose(1, 2, 0, 3)), padding
+    )
+    return image_gradient, fence(by_channel).transpose(1, 2, 0, 3)
+
+
+_convolve_on_cpu.defvjp(_forward, _backward)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
+def _halve_on_cpu(images: jax.Array, kernel: jax.Array, padding: int) -> jax.Array:
+    return _direct(images, kernel, padding, 2)
+
+
+def _halve_forward(
+    images: jax.Array, kernel: jax.Array, padding: int
+) -> tuple[jax.Array, tuple[jax.Array, jax.Array]]:
+    return _direct(images, kernel, padding, 2), (images, kernel)
+
+
+def _halve_backward(
+    padding: int, operands: tuple[jax.Array, jax.Array], cotangent: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """Stride 2 is stride 1 over 2×2 blocks of pixels, which has the fast gradients above."""
+
+    def over_blocks(images: jax.Array, kernel: jax.Array) -> jax.Array:
+        size = (len(kernel) + 1) // 2
+        rows, columns = (n + size - 1 for n in cotangent.shape[1:3])
+        kernel = _blocks(kernel.transpose(3, 0, 1, 2), 0, size, size).transpose(1, 2, 3, 0)
+        images = _blocks(images, padding, rows, columns)
+        # A shared barrier would make VAT differentiate the kernel's gradient too, at great cost.
+        fence = lax.optimization_barrier
+        return _convolve_on_cpu(fence(images), fence(kernel), 0)
+
+    return jax.vjp(over_blocks, *operands)[1](cotangent)
+
+
+def _blocks(images: jax.Array, padding: int, rows: int, columns: int) -> jax.Array:
+    """[N, rows, columns, 4C], after `padding` zeros and with the far edges padded or cut to fit."""
+    count, height, width, channels = images.shape
+    edges = [(padding, 2 * m - n - padding, 0) for m, n in ((rows, height), (columns, width))]
+    images = lax.pad(images, np.zeros((), images.dtype), [(0, 0, 0), *edges, (0, 0, 0)])
+    blocks = images.reshape(count, rows, 2, columns, 2 * channels).swapaxes(2, 3)
+    return blocks.reshape(count, rows, columns, 4 * channels)
+
+
+_halve_on_cpu.defvjp(_halve_forward, _halve_backward)

@@ -1,0 +1,85 @@
+"""What the page says about a run or a search, finished or not."""
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from jaxts.config.manifest import Manifest
+from jaxts.config.space import trial_title
+from jaxts.errors import DivergedError
+from jaxts.files import write_atomically
+from jaxts.report import charts, sections, trials
+from jaxts.selection.records import BASELINE, Key
+from jaxts.selection.selector import Selector
+from jaxts.store.folder import Folder, read_json
+from jaxts.store.opening import open_folder
+from jaxts.store.views import View
+
+
+def write_report(path: Path, failure: str | None = None) -> Path:
+    folder = open_folder(path)
+    manifest, summary = folder.manifest(), folder.summary()
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals["charts"] = charts
+    page = templates.get_template("report.html").render(
+        {"shown": manifest} | _contents(folder, manifest, summary),
+        manifest=manifest,
+        finished=summary is not None,
+        failure=failure,
+        folder=shlex.quote(str(path)),
+        environment=read_json(folder.environment) or {},
+    )
+    write_atomically(folder.report, page)
+    return folder.report
+
+
+def _contents(folder: Folder, manifest: Manifest, summary: dict[str, Any] | None) -> dict[str, Any]:
+    records, views, is_search = folder.records(), folder.files("views"), manifest.is_search
+    selector = Selector(manifest, records)
+    if not (selector.ended if is_search else any(record.step for record in records.values())):
+        return {"headline": "No trial has ended yet" if is_search else "No checkpoint yet"}
+    try:
+        decision = selector.decide((summary or {}).get("rule"))
+    except DivergedError:
+        return {"headline": "Every trial so far has diverged"}
+
+    def view(key: Key | None) -> View | None:
+        return View.load(views[key]) if key in views else None
+
+    chosen, trial = decision.chosen, manifest.trials[decision.chosen.trial]
+    rival = records[BASELINE].evaluations if chosen.trial != BASELINE else ()
+    if is_search:
+        so_far = "" if summary else f" after {len(selector.ended)} of {len(manifest.trials)} trials"
+        before = selector.baseline.key if selector.baseline and rival else None
+        after, title = chosen.key, "Before: source-only"
+        own = {
+            "headline": f"Verdict{so_far}: {decision.verdict}",
+            "holds": f"trial {chosen.trial} ({trial_title(trial.entry)}), step {chosen.step:,}",
+            "search": trials.tables(manifest, selector, decision),
+        }
+    else:
+        # While it trains, the view may be of an earlier choice.
+        before, after, title = (BASELINE, 0), max([(BASELINE, 1), *views]), "Before: step 0"
+        alone = (
+            "One run cannot show that adapting helped; jaxts adapt compares it with not adapting."
+        )
+        own = {
+            "headline": f"Chosen checkpoint{'' if summary else ' so far'}: step {chosen.step:,}",
+            "reasons": decision.reasons + [alone] * trial.sees_target,
+        }
+    return {
+        "shown": trial,
+        "reasons": decision.reasons,
+        "can_predict": summary is not None or not is_search,
+        "oracle_accuracy": (chosen.values | (summary or {})).get("oracle_accuracy"),
+        "curves": sections.curves(manifest, records[chosen.trial].evaluations, chosen, rival),
+        "pictures": sections.pictures(manifest, view(before), view(after), title),
+        "throughput": sections.throughput(manifest, records),
+    } | own

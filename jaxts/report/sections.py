@@ -1,0 +1,96 @@
+"""The parts of the page that a run and a search share."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxts.config.manifest import Manifest
+from jaxts.report import charts
+from jaxts.selection.guards import Guards
+from jaxts.selection.records import Evaluation, Records
+from jaxts.selection.saturation import settled_window
+from jaxts.store.views import View
+
+_BALANCE_ROWS = 20
+
+
+def curves(
+    manifest: Manifest,
+    evaluations: Sequence[Evaluation],
+    chosen: Evaluation,
+    baseline: Sequence[Evaluation] = (),
+) -> dict[str, Any]:
+    """`baseline` is drawn beside the scores and the oracle."""
+    trial = manifest.trials[chosen.trial]
+    steps, window = trial.plan.steps, settled_window(Guards(manifest).passing(evaluations))
+    saturation = window[-1].step if window else None
+    marks = charts.Marks(steps, trial.ramps_end * steps, saturation, chosen.step)
+
+    def curve(key: str, title: str, factor: float = 1, rival: Any = baseline) -> dict[str, Any]:
+        series = (
+            [(e.step, factor * e.values[key]) for e in es if key in e.values]
+            for es in (evaluations, rival)
+        )
+        return charts.curve(title, next(series), next(series), marks)
+
+    keys = {key: None for evaluation in evaluations for key in evaluation.values}
+    return {
+        "scores": [
+            curve("transfer_score", "Transfer Score = H + M − U"),
+            curve("hopkins", "H: clustering of features"),
+            curve(
+                "mutual_information",
+                "M: sure, varied predictions",
+                1 / math.log(len(manifest.schema.classes)),
+            ),
+            curve("uniformity", "U: uneven class weights"),
+        ],
+        "oracle": "oracle_accuracy" in keys and curve("oracle_accuracy", "Oracle accuracy, %", 100),
+        "losses": [
+            curve(key, key.removeprefix("loss_").replace("_", " "), rival=())
+            for key in keys
+            if key.startswith("loss_")
+        ],
+        "marks": marks,
+        "has_baseline": bool(baseline),
+    }
+
+
+def pictures(
+    manifest: Manifest, before: View | None, after: View | None, before_title: str
+) -> dict[str, Any] | None:
+    if after is None:
+        return None
+    names, colors = manifest.schema.classes, charts.class_colors(after.source_counts)
+    views = {before_title: before, f"After: step {after.details['step']:,}": after}
+    source, target = (
+        counts / counts.sum() for counts in (after.source_counts, after.target_counts)
+    )
+    shown = np.sort(np.argsort(-np.abs(target - source), kind="stable")[:_BALANCE_ROWS])
+    return {
+        "scatters": {
+            title: charts.scatter(view, after.target_predicted, colors)
+            for title, view in views.items()
+            if view is not None
+        },
+        "legend": [(names[index], color) for index, color in colors.items()],
+        "balance": [(names[index], source[index], target[index]) for index in shown],
+        "largest_share": max(source.max(), target.max()),
+        "rows": int(after.target_counts.sum()),
+        "examples": [
+            entry | {"name": names[entry["class"]], "count": after.target_counts[entry["class"]]}
+            for entry in after.details["examples"]
+        ],
+    }
+
+
+def throughput(manifest: Manifest, records: Records) -> str:
+    steps, seconds = (sum(getattr(r, n) for r in records.values()) for n in ("step", "seconds"))
+    rows = sum(manifest.trials[t].plan.batch_size * record.step for t, record in records.items())
+    rate, row_rate = (count / max(seconds, 1e-3) for count in (steps, rows))
+    return (
+        f"{steps:,} steps in {seconds:,.0f} s, with compiling and scoring: {rate:.3g} steps/s, "
+        f"or {row_rate:,.0f} source rows/s"
+    )

@@ -1,0 +1,1 @@
+"""The host's side of training: one loop, and what feeds it and watches it."""

@@ -1,0 +1,76 @@
+"""Evaluation-mode passes over any number of rows, which need not fit in memory."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxts.data.arrays import Rows
+from jaxts.models.compilation import compiled
+from jaxts.models.heads import HeadOutput
+from jaxts.models.network import Domain, HeadName, Network
+from jaxts.models.parts import Variables
+from jaxts.training.inference import FEWEST_ROWS, rows_at_once
+
+
+def infer(
+    network: Network,
+    variables: Variables,
+    rows: Rows,
+    domain: Domain = "target",
+    head: HeadName = "class",
+    *,
+    features: bool = True,
+) -> HeadOutput:
+    """Without `features`, they have no columns and take no memory."""
+    # Given only what it uses, one program serves all methods and both domains.
+    params, statistics = dict(variables.params), {"target": variables.statistics[domain]}
+    if head == "joint":
+        statistics["adversary"] = variables.statistics["adversary"]
+    else:
+        network = dataclasses.replace(network, adversary_kind=None)
+        params.pop("adversary", None)
+    placed = jax.device_put(Variables(params, statistics))
+
+    def of_batch(batch: np.ndarray) -> HeadOutput:
+        output = jax.device_get(compiled(_infer, network, head)(placed, batch))
+        return output if features else output._replace(features=np.empty((len(batch), 0)))
+
+    return _in_batches(of_batch, rows)
+
+
+def extractor(network: Network, backbone: Variables) -> Callable[[Any], Any]:
+    """A frozen backbone, as a function of rows on the host or of a traced batch."""
+    placed = jax.device_put(backbone)
+
+    def extract(rows: Any) -> Any:
+        if isinstance(rows, jax.Array):
+            return _extract(network, placed, rows)
+        return _in_batches(lambda batch: compiled(_extract, network)(placed, batch), rows)
+
+    return extract
+
+
+def confidence_of(logits: np.ndarray) -> np.ndarray:
+    """The softmax probability of each row's predicted class."""
+    return 1 / np.exp(logits - logits.max(axis=1, keepdims=True)).sum(axis=1)
+
+
+def _infer(network: Network, head: HeadName, variables: Variables, batch: jax.Array) -> HeadOutput:
+    return network.infer(*variables, batch, head=head)
+
+
+def _extract(network: Network, backbone: Variables, batch: jax.Array) -> jax.Array:
+    return network.backbone.infer(*backbone, batch)
+
+
+def _in_batches(function: Callable[[np.ndarray], Any], rows: Rows) -> Any:
+    """Batches are filled up with repeats to one of few sizes, since each size is a compilation."""
+    size = min(rows_at_once(rows.shape), max(FEWEST_ROWS, 1 << (len(rows) - 1).bit_length()))
+    outputs = []
+    for start in range(0, len(rows), size):
+        batch = rows[start : start + size].astype(np.float32)
+        outputs.append(jax.device_get(function(np.resize(batch, (size, *batch.shape[1:])))))
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(rows)], *outputs)

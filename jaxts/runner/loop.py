@@ -1,0 +1,182 @@
+"""The one host loop: it trains the trials, and tells its watchers of each evaluation."""
+
+import dataclasses
+import math
+import queue
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxts.config.manifest import Manifest
+from jaxts.models.parts import Variables
+from jaxts.runner import hosts
+from jaxts.runner.evaluation import measure
+from jaxts.runner.prepared import Prepared
+from jaxts.runner.trainer import Outcome, Trainer, fresh_state
+from jaxts.selection.records import BASELINE, Evaluation, Key, Record, Records
+from jaxts.selection.selector import Selector
+from jaxts.training.loop import TrainingData
+from jaxts.training.step import TrainState
+
+_MOST_STACKED = 8
+
+
+@dataclasses.dataclass
+class History:
+    """What has been trained so far, with the weights that the default rule may choose."""
+
+    records: Records = dataclasses.field(default_factory=dict)
+    kept: list[Evaluation] = dataclasses.field(default_factory=list)
+    weights: dict[Key, Variables] = dataclasses.field(default_factory=dict)  # of those kept
+    cut_short: dict[int, TrainState] = dataclasses.field(default_factory=dict)  # to go on from
+
+
+Watcher = Callable[[History, int, TrainState | None], None]
+"""Gets the trial that was just evaluated and its state, which is None if it has diverged.
+
+Watchers are called one at a time, and only in the first process.
+"""
+
+
+class Loop:
+    def __init__(
+        self, prepared: Prepared, history: History, watchers: Sequence[Watcher] = ()
+    ) -> None:
+        self._prepared, self._manifest = prepared, prepared.manifest
+        self._history, self._watchers, self._lock = history, watchers, threading.Lock()
+        self._placed: dict[Any, TrainingData] = {}
+
+    def run(self) -> None:
+        """Train the trials that have not ended.
+
+        A run splits each batch over all devices. A search gives each device trials of its own.
+        """
+        manifest, devices = self._manifest, jax.local_devices()
+        if not self._record(BASELINE).has_ended:  # first, since the guards of others depend on it
+            self._train([BASELINE], devices[:1] if manifest.is_search else jax.devices())
+        waiting = [t for t in range(len(manifest.trials)) if not self._record(t).has_ended]
+        if len(devices) == 1:  # on this thread, where Ctrl-C arrives
+            for trials in self._groups(waiting):
+                self._train(trials, devices)
+            return
+        idle: queue.SimpleQueue[jax.Device] = queue.SimpleQueue()
+        for device in devices:
+            idle.put(device)
+
+        def on_an_idle_device(trials: list[int]) -> None:
+            device = idle.get()
+            try:
+                with jax.default_device(device):
+                    self._train(trials, [device])
+            finally:
+                idle.put(device)
+
+        with ThreadPoolExecutor(len(devices)) as threads:
+            list(threads.map(on_an_idle_device, self._groups(waiting)))
+
+    def _groups(self, trials: Sequence[int]) -> list[list[int]]:
+        """Lists of trials to train side by side, in an order that keeps each program in use."""
+        alike: dict[Any, list[int]] = {}
+        for trial in trials:
+            recipe = self._manifest.recipe(trial)
+            program = jax.tree.structure(recipe), recipe.plan.seed, self._record(trial).step
+            alike.setdefault(program, []).append(trial)
+        size = _MOST_STACKED if stacks_trials(self._manifest) else 1
+        return [same[i : i + size] for same in alike.values() for i in range(0, len(same), size)]
+
+    def _train(self, trials: list[int], devices: Sequence[jax.Device]) -> None:
+        manifest, cut_short, clock = self._manifest, self._history.cut_short, time.monotonic()
+        first, step = manifest.trials[trials[0]], self._record(trials[0]).step
+        network, recipes = manifest.network(trials[0]), [*map(manifest.recipe, trials)]
+        states = [
+            cut_short.pop(trial)
+            if trial in cut_short
+            else fresh_state(network, recipe, self._prepared.pretrained)
+            for trial, recipe in zip(trials, recipes, strict=True)
+        ]
+        place = first.sees_target, *devices
+        data = self._placed.get(place) or self._prepared.data(first.sees_target)
+        trainer = Trainer(network, recipes, states, data, devices)
+        self._placed[place] = trainer.data
+        del states
+
+        while running := [trial for trial in trials if not self._record(trial).has_ended]:
+            count = min(first.plan.eval_every, first.plan.steps - step)
+            # A program that calls FAISS is never cached, so a search scores apart from the scan.
+            outcomes = trainer.advance(count, scored=not manifest.is_search)
+            step += count
+            measured = {
+                trial: (outcome.state, self._measured(trial, outcome))
+                for trial, outcome in zip(trials, outcomes, strict=True)
+                if trial in running
+            }
+            seconds, clock = (time.monotonic() - clock) / len(running), time.monotonic()
+            for trial, (state, findings) in measured.items():
+                with self._lock:
+                    self._note(trial, seconds, state, findings)
+
+    def _measured(
+        self, trial: int, outcome: Outcome
+    ) -> tuple[dict[str, float], np.ndarray | None] | None:
+        """As `measure`, with the losses. None if training has diverged."""
+        state, losses, score = outcome
+        if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves((state, losses))):
+            return None
+        values, probabilities = measure(self._prepared, trial, state.variables, score)
+        if not (self._manifest.is_search or math.isfinite(values["transfer_score"])):
+            return None
+        return {f"loss_{k}": float(value) for k, value in losses.items()} | values, probabilities
+
+    def _note(self, trial: int, seconds: float, state: TrainState, findings: Any) -> None:
+        history, record = self._history, self._record(trial)
+        record = record._replace(seconds=round(record.seconds + seconds, 3))
+        if findings is None:
+            history.records[trial] = record._replace(status="diverged")
+        else:
+            history.records[trial] = record = self._extended(record, trial, state, *findings)
+            status = Selector(self._manifest, history.records).status(trial)
+            history.records[trial] = record._replace(status=status)
+            history.kept.append(record.evaluations[-1])
+            history.weights[trial, record.step] = state.variables
+        selector = Selector(self._manifest, history.records)
+        history.kept = selector.worth_keeping(history.kept, selector.rules[:1])
+        history.weights = {kept.key: history.weights[kept.key] for kept in history.kept}
+        with hosts.all_or_none():
+            for watcher in self._watchers if hosts.is_first() else ():
+                watcher(history, trial, state if findings else None)
+
+    def _extended(
+        self,
+        record: Record,
+        trial: int,
+        state: TrainState,
+        values: dict[str, float],
+        probabilities: np.ndarray | None,
+    ) -> Record:
+        evaluation = Evaluation(trial, int(state.step), {"seconds": record.seconds, **values})
+        total = record.probabilities
+        if probabilities is not None:
+            predicted, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
+            # As the folder stores them, so that choosing again from there agrees.
+            evaluation = evaluation._replace(
+                predicted=predicted.astype(np.int16), confidence=confidence.astype(np.float16)
+            )
+            total = np.zeros_like(probabilities) if total is None else total
+            ramped = self._manifest.trials[trial].is_ramped(evaluation.step)
+            if ramped and math.isfinite(values["transfer_score"]):
+                total = total + probabilities
+        return record._replace(evaluations=(*record.evaluations, evaluation), probabilities=total)
+
+    def _record(self, trial: int) -> Record:
+        return self._history.records.get(trial, Record())
+
+
+def stacks_trials(manifest: Manifest) -> bool:
+    """Whether `vmap` is the faster way; docs/performance.md has the measurements."""
+    on_cpu = jax.default_backend() == "cpu"
+    return not (on_cpu or manifest.trials[0].architecture.trains_backbone())

@@ -1,0 +1,142 @@
+"""The data as trials train on it. Each part is worked out once, when it is first asked for."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxts.config.manifest import Manifest
+from jaxts.data import cache
+from jaxts.data.arrays import Rows, chunks, hold_out, sample_rows, size_in_bytes, subset
+from jaxts.data.dataset import Dataset
+from jaxts.data.image_files import ImageFiles
+from jaxts.data.inputs import Inputs
+from jaxts.data.transforms.scaling import Scaling
+from jaxts.errors import InputError
+from jaxts.models.network import Domain
+from jaxts.models.parts import Variables
+from jaxts.runner.console import counted
+from jaxts.runner.oracle import Oracle
+from jaxts.runner.preprocessing import Preprocessing
+from jaxts.training.inference import rows_at_once
+from jaxts.training.loop import TrainingData
+
+_BYTES_IN_MEMORY = 2**27  # of float32 rows; more are kept in the cache
+
+
+class Labelled(NamedTuple):
+    rows: Rows
+    labels: np.ndarray
+
+
+class Prepared:
+    """Without `stored` preprocessing, it is learnt. Without `use_cache`, no file is written.
+
+    Attributes:
+        pretrained: the variables that a backbone which trains starts from.
+    """
+
+    def __init__(
+        self,
+        manifest: Manifest,
+        inputs: Inputs,
+        backbone: Variables | None = None,
+        stored: Preprocessing | None = None,
+        *,
+        progress: bool = False,
+        use_cache: bool = True,
+    ) -> None:
+        self.manifest, self.inputs = manifest, inputs
+        self._progress, self._use_cache = progress, use_cache
+        self._kept: dict[str, Rows] = {}
+        frozen = manifest.trials[0].architecture.frozen
+        self.pretrained = None if frozen else backbone
+        self.preprocessing = stored or self._learn(backbone if frozen else None)
+        # Methods that do not see the target get it in other units, so there may be two of each.
+        self.data, self.oracle = functools.cache(self._data), functools.cache(self._oracle)
+
+    def check(self) -> None:
+        """Read everything now, so that a bad file is found before a folder is made."""
+        for sees_target in {trial.sees_target for trial in self.manifest.trials}:
+            self.data(sees_target)
+            self.oracle(sees_target)
+
+    @functools.cached_property
+    def source(self) -> tuple[Labelled, Labelled | None]:
+        """The rows to train on, and those that a search holds out."""
+        rows = self._rows(self.preprocessing, self.inputs.source, "source")
+        labels = self.inputs.source.class_indices(self.manifest.schema.classes)
+        if not self.manifest.is_search:
+            return Labelled(_at_hand(rows), labels), None
+        held = hold_out(labels)
+        trained, held_out = (
+            Labelled(_at_hand(subset(rows, np.flatnonzero(part))), labels[part])
+            for part in (~held, held)
+        )
+        return trained, held_out
+
+    def _data(self, sees_target: bool) -> TrainingData:
+        preprocessing = self.preprocessing.seeing_target(sees_target)
+        target = _at_hand(self._rows(preprocessing, self.inputs.target, "target"))
+        scored = subset(target, sample_rows(len(target), self.manifest.settings["score_rows"]))
+        return TrainingData(*self.source[0], target, _at_hand(scored))
+
+    def _oracle(self, sees_target: bool) -> Oracle | None:
+        if (labelled := self.inputs.oracle) is None:
+            return None
+        rows = self._rows(self.preprocessing.seeing_target(sees_target), labelled, "target")
+        classes, most = self.manifest.schema.classes, self.manifest.settings["score_rows"]
+        return Oracle(labelled, classes, _at_hand(rows), most)
+
+    def _learn(self, backbone: Variables | None) -> Preprocessing:
+        unscaled = Preprocessing(self.manifest.schema, self.manifest.network(0), backbone)
+        if not unscaled.scales:
+            return unscaled
+        source, target = self.inputs[:2]
+        of_source = Scaling.of(self._rows(unscaled, source, "source"))
+        if not of_source.gain.any():
+            raise InputError(f"{source.name}: all rows are the same")
+        adapts = any(trial.sees_target for trial in self.manifest.trials)
+        rows = self._rows(unscaled.seeing_target(adapts), target, "target")
+        of_target = Scaling.of(rows, of_source)
+        if not any(of_target.apply(chunk).any() for chunk in chunks(rows)):
+            raise InputError(f"{target.name}: all rows are the same")
+        return dataclasses.replace(unscaled, scalings={"source": of_source, "target": of_target})
+
+    def _rows(self, preprocessing: Preprocessing, dataset: Dataset, domain: Domain) -> Rows:
+        """For many passes: images are decoded once, and a backbone sees each of them once."""
+        pixels, extracted = (
+            preprocessing.pixels(domain, dataset),
+            preprocessing.backbone is not None,
+        )
+        key: list[object] = [dataset.sha256, pixels, pixels and preprocessing.framing]
+        if extracted:
+            key += [self.manifest.backbone, self.manifest.settings["precision"] == "bfloat16"]
+
+        def make(rows: Rows) -> Iterator[np.ndarray]:
+            title = f"{'Extracting features from' if extracted else 'Resizing'} {dataset.name}"
+            slow = extracted or isinstance(dataset.x, ImageFiles)
+            parts = chunks(rows, rows_at_once((1, *self.manifest.row_shape)) if extracted else None)
+            for part in counted(parts, len(rows), title, enabled=self._progress and slow):
+                yield part if extracted else part.astype(np.float16)
+
+        def keep(rows: Rows) -> Rows:
+            if not (pixels or extracted):
+                return rows
+            if repr(key) not in self._kept:
+                cached = self._use_cache and (extracted or size_in_bytes(rows) > _BYTES_IN_MEMORY)
+                self._kept[repr(key)] = (
+                    cache.rows(key, len(rows), lambda: make(rows))
+                    if cached
+                    else np.concatenate(list(make(rows)))
+                )
+            return self._kept[repr(key)]
+
+        return preprocessing.apply(dataset, domain, keep)
+
+
+def _at_hand(rows: Rows) -> Rows:
+    """Lazy rows would be worked out again for each trial and evaluation."""
+    return rows[:] if size_in_bytes(rows) <= _BYTES_IN_MEMORY else rows

@@ -1,0 +1,109 @@
+"""Calling the jitted loop from the host, on resident or streamed data."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from jaxts.data.arrays import LazyRows
+from jaxts.models.compilation import compiled
+from jaxts.models.network import Network
+from jaxts.models.parts import Variables
+from jaxts.runner.streaming import Stream
+from jaxts.scores.transfer import TransferScore
+from jaxts.training.devices import BATCH_AXIS
+from jaxts.training.loop import TrainingData, train_and_score, train_stacked, train_steps
+from jaxts.training.recipe import Recipe
+from jaxts.training.step import TrainState, initial_state
+
+Tree = TypeVar("Tree")
+
+
+class Outcome(NamedTuple):
+    """Of one recipe's steps, on the host."""
+
+    state: TrainState
+    losses: dict[str, Any]  # means over the steps
+    score: TransferScore | None
+
+
+class Trainer:
+    """Trains one recipe over `devices`, or several that share a compilation under `vmap`.
+
+    Attributes:
+        data: on the devices unless it streams. Another trainer there can be given it.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        recipes: Sequence[Recipe],
+        states: Sequence[TrainState],
+        data: TrainingData,
+        devices: Sequence[jax.Device] | None = None,
+    ) -> None:
+        self._network, self._lanes = network, len(recipes)
+        self._mesh = Mesh(np.array(devices or jax.devices()), (BATCH_AXIS,))
+        self._step, state, recipe = int(states[0].step), states[0], recipes[0]
+        self.stream = Stream(recipe, data) if recipe.plan.stream == "always" else None
+        if self._lanes > 1:
+            state, recipe = _stacked(states)._replace(step=state.step), _stacked(recipes)
+        self._state, self._recipe = self._placed((state, recipe))
+        self.data = data if self.stream else self._placed(data)
+
+    def advance(self, count: int, *, scored: bool = False) -> list[Outcome]:
+        """Train `count` steps. If `scored` and the data is resident, the same call scores too."""
+        score, steps = None, train_stacked if self._lanes > 1 else train_steps
+        if self.stream:
+            pieces = self.stream.pieces(self._step, count)
+            means = [self._call(steps, len(piece.source), self._placed(piece)) for piece in pieces]
+            losses = jax.tree.map(lambda *parts: np.mean(parts, axis=0), *means)
+        elif scored:
+            losses, score = self._call(train_and_score, count, self.data)
+        else:
+            losses = self._call(steps, count, self.data)
+        self._step += count
+
+        # A copy: on CPU, a view would keep the next call from reusing the state's memory.
+        state = jax.tree.map(np.array, self._state)
+        if self._lanes == 1:
+            return [Outcome(state, losses, score)]
+        stacked = state[1:], losses
+        lanes = (_lane(stacked, index) for index in range(self._lanes))
+        return [Outcome(TrainState(state.step, *own), losses, None) for own, losses in lanes]
+
+    def _call(self, function: Any, count: int, data: Any) -> Any:
+        call = compiled(function, self._network, count, donate=True)
+        with jax.set_mesh(self._mesh):
+            self._state, metrics = call(self._state, data, self._recipe)
+        return jax.device_get(metrics)  # waits, so that streamed pieces do not pile up
+
+    def _placed(self, tree: Tree) -> Tree:
+        """Host values, the same in every process, as arrays that each device holds whole."""
+        whole = NamedSharding(self._mesh, PartitionSpec())
+
+        def place(leaf: Any) -> jax.Array:
+            if isinstance(leaf, jax.Array) and leaf.sharding == whole:
+                return leaf
+            values = np.asarray(leaf[:] if isinstance(leaf, LazyRows) else leaf)
+            return jax.make_array_from_process_local_data(whole, values)
+
+        return jax.tree.map(place, tree)
+
+
+def fresh_state(
+    network: Network, recipe: Recipe, pretrained: Variables | None = None
+) -> TrainState:
+    """The state at step 0, on the host."""
+    seed = np.uint32(recipe.plan.seed)
+    return jax.device_get(compiled(initial_state, network)(recipe.optimization, seed, pretrained))
+
+
+def _stacked(trees: Sequence[Tree]) -> Tree:
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
+
+
+def _lane(stacked: Tree, index: int) -> Tree:
+    return jax.tree.map(lambda leaf: leaf[index].copy(), stacked)

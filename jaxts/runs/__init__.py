@@ -1,1 +1,0 @@
-"""The host side of training: configuration, run folders, selection and prediction."""

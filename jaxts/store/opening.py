@@ -1,0 +1,72 @@
+"""Opening a folder of any format to read it, and taking hold of one to write it."""
+
+import contextlib
+import importlib.metadata
+import os
+import platform
+from collections.abc import Iterator
+from pathlib import Path
+
+import filelock
+import jax
+
+from jaxts.config.manifest import Manifest
+from jaxts.errors import InputError
+from jaxts.files import partial_path, write_json
+from jaxts.store.folder import Folder, read_json
+from jaxts.store.format1 import Format1Folder
+
+_LOCK = ".lock"
+_PACKAGES = ("jaxts-uda", "jax", "flax", "optax", "numpy", "faiss-cpu")
+
+
+def open_folder(path: Path) -> Folder:
+    """It is left as it is on disk."""
+    stored = read_json(path / "config.json") or read_json(path / "search.json") or {}
+    return Format1Folder(path) if stored.get("format_version") == 1 else Folder(path)
+
+
+def require_usable(path: Path) -> None:
+    """Refuse what is neither a run, a search nor empty."""
+    if path.exists() and not path.is_dir():
+        raise InputError(f"{path}: is a file, not a folder")
+    folder = open_folder(path)
+    others = set(path.glob("*")) - {path / _LOCK, partial_path(folder.config)}
+    if others and folder.description() is None:
+        raise InputError(f"{path}: is not empty and not a run; choose another folder")
+
+
+def locked(path: Path) -> contextlib.AbstractContextManager[object]:
+    try:
+        return filelock.FileLock(path / _LOCK).acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(f"{path}: another process is training in this folder") from None
+
+
+def migrated(path: Path) -> Folder:
+    """Of the current format. The caller holds the lock."""
+    if isinstance(folder := open_folder(path), Format1Folder):
+        folder.migrate()
+    return Folder(path)
+
+
+@contextlib.contextmanager
+def claimed(path: Path, manifest: Manifest) -> Iterator[None]:
+    """Hold the folder to train in it."""
+    path.mkdir(parents=True, exist_ok=True)
+    with locked(path):
+        if (folder := open_folder(path)).description() is None:
+            folder.write_config(manifest)
+        else:  # another run may have come and gone since the caller looked
+            folder.manifest().require_same(manifest, path)
+        write_json(migrated(path).environment, _environment())
+        yield
+
+
+def _environment() -> dict[str, str]:
+    return {
+        "devices": f"{jax.device_count()} × {jax.devices()[0].device_kind}",
+        "host": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
+        "python": platform.python_version(),
+        **{name: importlib.metadata.version(name) for name in _PACKAGES},
+    }

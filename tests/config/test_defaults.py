@@ -1,0 +1,82 @@
+import jax
+import numpy as np
+import pytest
+
+from jaxts import InputError
+from jaxts.config.defaults import check_for_data, defaults_for, without_auto
+from jaxts.config.presets import PRESETS
+from jaxts.config.resolving import resolve
+from jaxts.data.dataset import from_arrays
+from jaxts.data.schema import DomainSchema, Schema
+from jaxts.data.transforms.pixels import PixelRange
+
+TABLE, DIGITS, PHOTOS = (
+    from_arrays("data", np.zeros(shape)) for shape in ((2, 5), (2, 63, 99), (2, 99, 64))
+)
+
+
+def configure(data, preset, settings):
+    recipe = resolve("rca", preset, settings, defaults_for(preset, settings, data, data))
+    check_for_data(recipe, data)
+    return recipe
+
+
+def chosen(data, preset=None, **settings):
+    architecture = configure(data, preset, settings).architecture
+    return architecture.network, architecture.backbone, architecture.frozen
+
+
+def test_the_network_follows_the_data(monkeypatch):
+    assert chosen(TABLE) == ("mlp", "none", False)
+    assert chosen(DIGITS) == ("quick", "none", False)
+    assert chosen(PHOTOS) == ("mlp", "resnet18", True)
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    assert chosen(PHOTOS) == ("mlp", "resnet18", False)
+
+
+def test_the_users_choice_wins():
+    assert chosen(PHOTOS, network="quick") == chosen(PHOTOS, backbone="none") == chosen(DIGITS)
+    assert chosen(PHOTOS, frozen=False) == ("mlp", "resnet18", False)
+    assert chosen(DIGITS, backbone="resnet50") == ("mlp", "resnet50", True)
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_published_presets_have_no_backbone_and_no_augmentation(preset):
+    recipe = configure(PHOTOS, preset, {})
+    assert (recipe.architecture.backbone, recipe.augmentation.is_off()) == ("none", True)
+
+
+@pytest.mark.parametrize(
+    ("data", "rows", "settings", "stream"),
+    [
+        (DIGITS, 30_000, {}, "never"),
+        (DIGITS, 300_000, {}, "always"),
+        (DIGITS, 300_000, {"stream": "never"}, "never"),
+        (PHOTOS, 3_000, {}, "never"),
+        (PHOTOS, 3_000, {"frozen": False}, "always"),
+    ],
+)
+def test_auto_is_resolved_and_only_large_data_streams(data, rows, settings, stream):
+    domain = DomainSchema("data", rows, 3, "", PixelRange(0, 255))
+    schema = Schema((0, 1), None, None, None, domain, domain, False)
+    recipe = without_auto(configure(data, None, settings), schema)
+    assert (recipe.plan.stream, recipe.architecture.precision) == (stream, "float32")
+
+
+@pytest.mark.parametrize(
+    ("data", "settings", "message"),
+    [
+        (TABLE, {"network": "quick"}, "the quick network takes images"),
+        (TABLE, {"backbone": "resnet18"}, "resnet18 takes images"),
+        (TABLE, {"flip": 0.5}, "augmentation is for images"),
+        (TABLE, {"instance_norm": True}, "instance-norm is for"),
+        (DIGITS, {"network": "mlp"}, "needs a backbone"),
+        (DIGITS, {"frozen": True}, "frozen needs a backbone"),
+        (PHOTOS, {"backbone": "resnet18", "network": "quick"}, "goes with the mlp"),
+        (PHOTOS, {"crop": 0.1}, "needs --no-frozen"),
+        (PHOTOS, {"image_size": 16}, "image-size of at least 32"),
+    ],
+)
+def test_settings_that_cannot_apply_are_refused(data, settings, message):
+    with pytest.raises(InputError, match=message):
+        chosen(data, **settings)

@@ -1,0 +1,120 @@
+import base64
+import html
+import io
+import re
+import shutil
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from sklearn.metrics import silhouette_score
+
+import jaxts
+from jaxts.cli.main import main
+from jaxts.report import charts
+from jaxts.report.charts import embed
+from jaxts.store.views import View
+from tests.samples import metrics, shifted_bars
+
+IMAGES = shifted_bars()[1][0]
+
+
+def text_of(folder):
+    page = (folder / "report.html").read_text("utf-8")
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", page.split("</style>")[1])).split())
+
+
+def test_a_run_states_its_choice_and_can_be_reported_again(finished_run, tmp_path, capsys):
+    text = text_of(finished_run.folder)
+    for fact in (
+        f"Chosen checkpoint: step {finished_run.selected_step}",
+        f"highest Transfer Score, {finished_run.transfer_score:.3f}",
+        f"Oracle accuracy: {finished_run.oracle_accuracy:.1%}",
+        f"jaxts predict {finished_run.folder} INPUT",
+        "vat-radius 0.5",
+        f"jaxts-uda {jaxts.__version__}",
+        "steps/s",
+    ):
+        assert fact in text
+    copy = shutil.copytree(finished_run.folder, tmp_path / "copy")
+    (copy / "report.html").unlink()
+    assert main(["report", str(copy)]) == 0
+    assert text_of(copy) == text.replace(str(finished_run.folder), str(copy))
+    assert main(["report", str(tmp_path)]) == 2
+    assert "is not a run folder" in capsys.readouterr().err
+
+
+def test_the_balance_and_examples_are_those_of_the_chosen_model(finished_run):
+    predictor = jaxts.load(finished_run.folder)
+    predictions, text = predictor.predict(IMAGES), text_of(finished_run.folder)
+    view = View.load(finished_run.folder / f"views/0-{predictor.step}.safetensors")
+    for label, examples in zip(predictor.classes, view.details["examples"], strict=True):
+        own = predictions.labels == label
+        assert f"{label} 33.3% {own.mean():.1%}" in text
+        ordered = np.sort(predictions.confidence[own])
+        for end, expected in (("most", ordered[::-1]), ("least", ordered)):
+            found = [example["confidence"] for example in examples[end]]
+            np.testing.assert_allclose(found, expected[:4], atol=1e-3)
+        example = examples["least"][0]
+        shown = Image.open(io.BytesIO(base64.b64decode(example["thumbnail"].split(",")[1])))
+        stored = IMAGES[int(example["id"].removeprefix("row "))]
+        np.testing.assert_allclose(np.array(shown)[..., 0], (stored - 90.0) * 255 / 159, atol=1)
+
+
+@pytest.mark.parametrize(
+    ("removed", "headline"),
+    [
+        (["summary.json"], "so far: step"),
+        (["summary.json", "checkpoints", "progress", "views"], "No checkpoint"),
+    ],
+)
+def test_an_unfinished_run_is_reported_as_such(finished_run, tmp_path, removed, headline):
+    copy = shutil.copytree(finished_run.folder, tmp_path / "c", ignore=lambda *_: removed)
+    assert main(["report", str(copy)]) == 0
+    assert headline in text_of(copy)
+    assert "This has not finished" in text_of(copy)
+
+
+def test_a_search_shows_its_verdict_trials_and_rejections(finished_search, tmp_path):
+    text = text_of(finished_search.folder)
+    for fact in (f"Verdict: {finished_search.verdict}", *finished_search.reasons, "e+30) diverged"):
+        assert fact in text
+    places = [
+        text.index(f"{row['transfer_score']:.3f} {row['bnm']:.3f}")
+        for row in finished_search.ranking
+    ]
+    assert places == sorted(places)
+
+    ignored = shutil.ignore_patterns("summary.json", "[123].safetensors")
+    copy = shutil.copytree(finished_search.folder, tmp_path / "copy", ignore=ignored)
+    assert main(["report", str(copy)]) == 0
+    assert "Verdict after 1 of 4 trials" in text_of(copy)
+
+
+def test_curves_put_values_and_marks_where_the_axes_say(finished_run):
+    series = [(line["step"], line["transfer_score"]) for line in metrics(finished_run.folder)]
+    chart = charts.curve("", series, [], charts.Marks(60, 18, 50, 40))
+    heights, labels = zip(*chart["y_ticks"][::-1], strict=True)
+    xs, ys = zip(*chart["line"], strict=True)
+    read_off = np.interp(ys, heights, np.array(labels, float))
+    np.testing.assert_allclose(read_off, [value for _, value in series], atol=2e-3)
+    assert (chart["saturation"], chart["chosen"]) == (xs[4], [chart["line"][3]])
+    assert xs[0] < chart["ramps_end"] < xs[1]
+
+
+@given(st.lists(st.floats(width=32), min_size=1, max_size=5), st.integers(1, 400))
+def test_any_series_stays_inside_its_chart(values, repeats):
+    series = list(enumerate(values * repeats, 1))
+    chart = charts.curve("", series, [], charts.Marks(len(series), 0, None, 1))
+    assert len(chart["line"]) <= 302
+    assert all(charts.TOP <= y <= charts.BOTTOM for _, y in chart["line"])
+
+
+def test_the_embedding_keeps_clusters_apart_and_takes_tiny_or_flat_input():
+    labels = np.arange(60) % 4
+    features = 9 * np.eye(20)[labels] + np.random.default_rng(0).normal(size=(60, 20))
+    assert silhouette_score(embed(features), labels) > 0.6
+    for odd in (features[:4], np.ones((9, 3))):
+        assert np.isfinite(embed(odd)).all()
