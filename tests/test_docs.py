@@ -3,6 +3,7 @@ import shlex
 from pathlib import Path
 
 import pytest
+import sklearn
 
 from jaxts.cli.main import make_parser
 from jaxts.config.defaults import FEATURE_ROWS, FINE_TUNING
@@ -10,12 +11,12 @@ from jaxts.config.resolving import resolve
 from jaxts.methods import METHODS
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def run_example(page):
-    names = {}
-    exec(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)[0], names)
+def run_example(page, index=0):
+    names = {"__name__": __name__}
+    exec(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)[index], names)
     return names
 
 
@@ -48,6 +49,34 @@ def test_the_example_of_a_search(tmp_path, monkeypatch):
     names = run_example("docs/selection.md")
     assert {row["settings"]["method"] for row in names["result"].ranking} == {"source-only", "dan"}
     assert (names["predictions"].labels == names["labels"][900:]).mean() > 0.8
+
+
+def test_the_example_of_an_own_loop_gains_by_adapting():
+    def accuracy(names):
+        logits = names["chosen"]["head"](names["chosen"]["encoder"](names["target"]))
+        return (logits.argmax(axis=1) == names["y"][900:]).mean()
+
+    example = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/own-code.md").read_text("utf-8"), re.S
+    )[0]
+    exec(example.replace("ramp * adapt", "0"), unadapted := {})
+    assert accuracy(run_example("docs/own-code.md")) > max(0.85, accuracy(unadapted) + 0.03)
+
+
+@pytest.mark.extended
+def test_the_example_of_an_own_method(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = run_example("docs/own-code.md", 1)
+    assert len(names["search"].ranking) == 4
+    assert (names["run"].model.predict(names["target"]).labels == names["y"][900:]).mean() > 0.8
+
+
+@pytest.mark.extended
+def test_the_examples_of_the_estimator():
+    assert run_example("docs/scikit-learn.md")["accuracy"] > 0.8
+    with sklearn.config_context():
+        names = run_example("docs/scikit-learn.md", 1)
+    assert min((names["predicted"] == names["y"][900:]).mean(), *names["scores"]) > 0.7
 
 
 def test_each_documented_command_parses():
