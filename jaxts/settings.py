@@ -39,8 +39,8 @@ def setting(
 ) -> Any:
     """A field with `at_least`, `above`, `at_most` or `below` limits, or one of a list of `names`.
 
-    In a dataclass that is registered as a pytree, a field is traced unless it is `static`. A
-    `costly` one is the weight of a term that is left out of the program when it is 0.
+    `static` keeps a field of a registered dataclass out of its pytree. In a method, a `costly`
+    one is the weight of a term that is left out of the program when it is 0.
     """
     metadata = {"description": description, "names": names, "limits": limits}
     return dataclasses.field(

@@ -45,6 +45,15 @@ def adapt(
         **settings: those of `jaxts train rca`, which all trials start from.
 
     The other arguments are those of `fit`.
+
+    >>> import tempfile
+    >>> import numpy as np
+    >>> rows = np.random.default_rng(0).normal(size=(200, 2))
+    >>> with tempfile.TemporaryDirectory() as out:
+    ...     options = {"space": [{"method": "adabn"}], "steps": 50, "progress": False}
+    ...     result = adapt((rows, rows[:, 0] > 0), rows + 5, out=out, **options)
+    >>> sorted(row["settings"]["method"] for row in result.ranking + result.rejected)
+    ['adabn', 'source-only']
     """
     search = Search(trials, space, prune)
     request = Request(RCA, settings, preset or task, encoder, backbone_weights, search)

@@ -1,5 +1,6 @@
 """The scikit-learn estimator."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self, get_args
 
@@ -125,7 +126,10 @@ class Classifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMi
         y = column_or_1d(y, warn=True)
         check_consistent_length(X, y)
         if target is not None:
-            target = validate_data(self, target, reset=False, **_ARRAYS)
+            try:
+                target = self._like_training(target)
+            except ValueError as error:
+                raise InputError(f"target: {error}".replace(" X ", " it ")) from None
         if sample_domain is not None and (unlabelled := _is_target(sample_domain, X)).any():
             if target is not None:
                 raise InputError("give the target as target or through sample_domain, not both")
@@ -136,6 +140,10 @@ class Classifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMi
         classes, indices = np.unique(y, return_inverse=True)
         if len(classes) < 2:
             raise InputError("y holds only one class, and a classifier needs 2 or more")
+        if target is None and {-1, 0} <= set(classes.tolist()):
+            warnings.warn(
+                "-1 is taken as a class; if it masks a target, give sample_domain", stacklevel=2
+            )
 
         request = self._request(has_target=target is not None)
         # As they are: a file's labels are tidied, but these must stay apart and in this order.
@@ -201,9 +209,14 @@ class Classifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMi
         own = {k: v for k, v in request.settings.items() if k in fields_of(method_class(method))}
         return Request(method, own | {"eval_every": _ONCE})
 
+    def _like_training(self, X: Any) -> Any:
+        # Images are resized, so their second axis need not match.
+        is_table = len(getattr(X, "shape", ())) < 3
+        return validate_data(self, X, reset=False, ensure_2d=is_table, **_ARRAYS)
+
     def _by_domain(self, X: Any, sample_domain: Any, compute: Any) -> np.ndarray:
         check_is_fitted(self)
-        X = validate_data(self, X, reset=False, **_ARRAYS)
+        X = self._like_training(X)
         if sample_domain is None:
             return compute(X, self.domain)
         unlabelled = _is_target(sample_domain, X)

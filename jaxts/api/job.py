@@ -89,8 +89,7 @@ def train_in_folder(
             if hosts.is_first():
                 write_report(path, failure=str(error))
             raise
-        hosts.from_first(lambda: journal.finish(history))
-        hosts.from_first(lambda: conclude(folder, trained.summary))
+        hosts.from_first(lambda: journal.finish(history, lambda: conclude(folder, trained.summary)))
     return path, trained
 
 
@@ -165,7 +164,7 @@ def _finished(
     shared: Folder, manifest: Manifest, summary: Summary, inputs: Inputs, progress: bool
 ) -> Trained:
     """Nothing is prepared or written, unless the labels are new or the report is missing."""
-    folder, model, before = Folder(shared.path), stored_model(shared, manifest), summary
+    folder, model, before = Folder(shared.path), stored_model(shared, manifest, summary), summary
     labels = inputs.oracle and oracle_sha256(inputs.oracle, model.classes)
     if labels and manifest.is_search and "oracle_accuracy" not in summary["ranking"][0]:
         announce("Note:    the search had finished, so no oracle is measured", enabled=progress)

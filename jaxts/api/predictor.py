@@ -4,7 +4,7 @@ import dataclasses
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
 import jax
 import numpy as np
@@ -50,15 +50,9 @@ class Predictor:
         variables: Variables,
         finished: bool = True,
     ) -> None:
-        trial, self.network, self.variables = (
-            manifest.trials[key[0]],
-            manifest.network(key[0]),
-            variables,
-        )
-        self.preprocessing, self._schema = (
-            preprocessing.seeing_target(trial.sees_target),
-            manifest.schema,
-        )
+        trial, self._schema = manifest.trials[key[0]], manifest.schema
+        self.network, self.variables = manifest.network(key[0]), variables
+        self.preprocessing = preprocessing.seeing_target(trial.sees_target)
         self.classes, self.method = manifest.schema.classes, trial.method
         self.step, self.finished = key[1], finished
 
@@ -147,11 +141,11 @@ def load(folder: str | os.PathLike[str], *, encoder: nnx.Module | None = None) -
             f"{folder}: was trained with your own encoder, whose code is not stored; "
             "open it in Python with jaxts.load(DIR, encoder=...)"
         )
-    return stored_model(opened, manifest)
+    return stored_model(opened, manifest, opened.summary())
 
 
-def stored_model(folder: Folder, manifest: Manifest) -> Predictor:
-    if (summary := folder.summary()) is not None:
+def stored_model(folder: Folder, manifest: Manifest, summary: dict[str, Any] | None) -> Predictor:
+    if summary is not None:
         with reading(folder.summary_file):
             key = summary.get("selected_trial", BASELINE), summary["selected_step"]
     elif manifest.is_search:
@@ -160,8 +154,6 @@ def stored_model(folder: Folder, manifest: Manifest) -> Predictor:
         key = Selector(manifest, records).decide().chosen.key
     else:
         raise InputError(f"{folder.path}: holds no checkpoint")
-    preprocessing, variables = (
-        Preprocessing.stored_in(folder, manifest),
-        folder.weights(manifest, key),
-    )
+    preprocessing = Preprocessing.stored_in(folder, manifest)
+    variables = folder.weights(manifest, key)
     return Predictor(manifest, preprocessing, key, variables, finished=summary is not None)

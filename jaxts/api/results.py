@@ -27,8 +27,9 @@ class Result:
         summary: dict[str, Any],
         model: Predictor | None,
     ) -> Self:
-        figures = (summary[name] for name in ("selected_step", "last_step", "transfer_score"))
-        return cls(folder, *figures, summary.get("oracle_accuracy"), settings, model)  # type: ignore[call-arg]
+        figures = {name: summary[name] for name in ("selected_step", "last_step", "transfer_score")}
+        accuracy = summary.get("oracle_accuracy")
+        return cls(folder, **figures, oracle_accuracy=accuracy, settings=settings, model=model)
 
 
 @dataclasses.dataclass(frozen=True)

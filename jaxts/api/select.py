@@ -23,17 +23,17 @@ def select(folder: str | os.PathLike[str], *, by: str | None = None) -> SearchRe
     Returns:
         What `adapt` or `fit` would. Its `model` is None if that needs your own encoder.
     """
-    path = Path(folder)
-    manifest = open_folder(path).manifest()
+    manifest = open_folder(path := Path(folder)).manifest()
     with locked(path):
-        records, before = open_folder(path).records(), open_folder(path).summary()
+        held = open_folder(path)
+        records, before = held.records(), held.summary()
         selector = Selector(manifest, records)
         if len(selector.ended) < len(manifest.trials) or not (before or manifest.is_search):
             raise InputError(f"{path}: the {manifest.kind} has not finished; repeat its command")
         summary = (before or {}) | summarize(manifest, records, selector.decide(by))
-        conclude(current := migrated(path), summary)
         needs_code = manifest.backbone and manifest.backbone.layout
-        model = None if needs_code else stored_model(current, manifest)
+        model = None if needs_code else stored_model(held, manifest, summary)
+        conclude(migrated(path), summary)
     if manifest.is_search:
         return SearchResult(path, **summary, model=model)
     return Result.of(path, manifest.settings, summary, model)

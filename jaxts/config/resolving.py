@@ -44,8 +44,10 @@ def method_class(method: MethodLike) -> type[Method]:
 
 
 def settings_of(method: MethodLike) -> dict[str, Any]:
-    """An instance brings its own. A name or a class leaves them to the defaults."""
-    return dataclasses.asdict(method) if isinstance(method, Method) else {}
+    """An instance's own. Our fields that it leaves at their default go on following the data."""
+    fields = dataclasses.fields(method) if isinstance(method, Method) else ()
+    values = ((field, getattr(method, field.name)) for field in fields)
+    return {f.name: value for f, value in values if not (f.metadata and value == f.default)}
 
 
 def checked_settings(method: MethodLike, preset: str | None, settings: Settings) -> dict[str, Any]:
@@ -109,6 +111,7 @@ def _check_own(method: type[Method]) -> None:
         "needs the decorator @dataclasses.dataclass(frozen=True)": (
             "__dataclass_fields__" not in vars(method)
         ),
+        "has a field with init=False": not all(field.init for field in dataclasses.fields(method)),
         "must define loss(self, forward)": inspect.isabstract(method),
         f"needs a name of letters, digits and dashes that no method of jaxts has, "
         f"not {method.name!r}": method.name in METHODS or not re.fullmatch(r"[\w-]+", method.name),

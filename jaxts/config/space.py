@@ -33,7 +33,7 @@ Space = str | os.PathLike[str] | Sequence[Mapping[str, Any] | Method | type[Meth
 
 def choose_trials(base: Recipe, space: Space | None, count: int | None) -> list[Entry]:
     """Source-only, and then `count` − 1 trials of the space. `base` is RCA's configuration."""
-    if count is not None and not (isinstance(count, int) and 2 <= count <= MAX_TRIALS):
+    if count is not None and not (isinstance(count, int | np.integer) and 2 <= count <= MAX_TRIALS):
         raise InputError(f"trials must be a whole number from 2 to {MAX_TRIALS:,}, not {count!r}")
     baseline = {"method": SourceOnly.name}
     if space is None:

@@ -62,14 +62,13 @@ class Method(abc.ABC):
         By default it is the field of that name, or else 1. If there is a field `ramp`, all terms
         but "classification" and "domain" rise from 0 over that fraction of training.
         """
-        fields = vars(self)
-        full = fields.get(term, 1.0)
-        ramped = "ramp" in fields and term not in _NEVER_RAMPED
-        return full * rise(progress, fields["ramp"]) if ramped else full
+        full = 1.0 if hasattr(Method, term) else getattr(self, term, 1.0)
+        ramp = None if term in _NEVER_RAMPED else getattr(self, "ramp", None)
+        return full if ramp is None else full * rise(progress, ramp)
 
     def ramps_end(self) -> float:
         """The fraction of training before which no checkpoint is chosen."""
-        return vars(self).get("ramp", 0.0)
+        return getattr(self, "ramp", 0.0)
 
     def _flatten(self) -> tuple[list[Any], tuple[tuple[str, ...], tuple[Any, ...]]]:
         traced: dict[str, Any] = {}
@@ -85,7 +84,8 @@ class Method(abc.ABC):
     @classmethod
     def _unflatten(cls, layout: tuple[tuple[str, ...], tuple[Any, ...]], leaves: Any) -> Self:
         method = object.__new__(cls)  # a subclass's checks would not get numbers here
-        vars(method).update([*zip(layout[0], leaves, strict=True), *layout[1]])
+        for name, value in (*zip(layout[0], leaves, strict=True), *layout[1]):
+            object.__setattr__(method, name, value)
         return method
 
 

@@ -32,6 +32,15 @@ class Forward:
             `features` [N, D] that enter the last linear layer, and `logits` [N, K].
         labels: [N] class indices of the source's rows.
         params: the weights, under "encoder", "class_head" and any "backbone" or "adversary".
+
+    >>> def loss(self, forward):  # two passes of the target, under other dropout, should agree
+    ...     again = forward.run(forward.target.inputs, forward.new_key())
+    ...     return {"disagreement": jnp.mean((again.logits - forward.target.logits) ** 2)}
+    >>> import dataclasses, jaxts
+    >>> Twice = dataclasses.dataclass(frozen=True)(type("Twice", (jaxts.Method,), {"loss": loss}))
+    >>> rows = jnp.eye(4)
+    >>> jaxts.Classifier(Twice, steps=2).fit(rows, [0, 0, 1, 1], target=rows).model_.method
+    'Twice'
     """
 
     def __init__(
@@ -87,6 +96,8 @@ class Forward:
 
         Their values are equal. The first trains the head alone, and the second the encoder alone.
         """
+        if self._network.adversary_kind != "domain":
+            raise InputError('domain_logits needs adversary = "domain" on the method')
         encoded = jnp.concatenate([self.source.encoded, self.target.encoded])
         head = self.params["adversary"]
         return (

@@ -20,16 +20,19 @@ _CPU_OPTIONS = {
 _PROGRAMS_KEPT = 8  # of each function: as many as a default search takes
 
 
-def compiled(function: Callable[..., Any], *static: Hashable, donate: bool = False) -> Any:
+def compiled(
+    function: Callable[..., Any], *static: Hashable, donate: bool = False, code: str | None = None
+) -> Any:
     """`function` with these first arguments, jitted in the rest. It must be the outermost `jit`.
 
     On CPU it gets tuned compiler options. With `donate`, the first traced argument is used up.
+    `code` is a digest of any user's code that it runs, which may be edited between two calls.
     """
 
     def call(*arguments: Any) -> Any:
         leaves, structure = jax.tree.flatten(arguments)
         shapes = tuple(map(np.shape, leaves))
-        return _programs(function)(static, donate, structure, shapes)(*arguments)
+        return _programs(function)(static, donate, structure, shapes, code)(*arguments)
 
     return call
 

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import jax
 import numpy as np
@@ -74,10 +74,11 @@ class Journal:
             leaders = selector.leaders(history.kept, selector.rules[0])
             self._record_views(history, {leader.key for leader in leaders})
 
-    def finish(self, history: History) -> None:
+    def finish(self, history: History, conclude: Callable[[], None]) -> None:
         """Leave each rule's choice with its view, and of a run the last weights too."""
         choices = Selector(self._manifest, history.records).choices()
         self._record_views(history, choices)
+        conclude()  # until then, resuming needs the other weights
         last = () if self._manifest.is_search else [(BASELINE, history.records[BASELINE].step)]
         self._folder.keep_only("checkpoints", {*choices, *last})
 

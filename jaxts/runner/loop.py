@@ -49,6 +49,7 @@ class Loop:
     ) -> None:
         self._prepared, self._manifest = prepared, prepared.manifest
         self._history, self._watchers, self._lock = history, watchers, threading.Lock()
+        self._halted = False  # after a failure, no thread may touch the history or the folder
         self._placed: dict[Any, TrainingData] = {}
 
     def run(self) -> None:
@@ -77,7 +78,10 @@ class Loop:
                 idle.put(device)
 
         with ThreadPoolExecutor(len(devices)) as threads:
-            list(threads.map(on_an_idle_device, self._groups(waiting)))
+            try:
+                list(threads.map(on_an_idle_device, self._groups(waiting)))
+            finally:
+                self._halted = True
 
     def _groups(self, trials: Sequence[int]) -> list[list[int]]:
         """Lists of trials to train side by side, in an order that keeps each program in use."""
@@ -101,7 +105,7 @@ class Loop:
         ]
         place = first.sees_target, *devices
         data = self._placed.get(place) or self._prepared.data(first.sees_target)
-        trainer = Trainer(network, recipes, states, data, devices)
+        trainer = Trainer(network, recipes, states, data, devices, first.code)
         self._placed[place] = trainer.data
         del states
 
@@ -118,7 +122,13 @@ class Loop:
             seconds, clock = (time.monotonic() - clock) / len(running), time.monotonic()
             for trial, (state, findings) in measured.items():
                 with self._lock:
-                    self._note(trial, seconds, state, findings)
+                    if self._halted:
+                        return
+                    try:
+                        self._note(trial, seconds, state, findings)
+                    except BaseException:
+                        self._halted = True
+                        raise
 
     def _measured(
         self, trial: int, outcome: Outcome

@@ -43,8 +43,9 @@ class Trainer:
         states: Sequence[TrainState],
         data: TrainingData,
         devices: Sequence[jax.Device] | None = None,
+        code: str | None = None,
     ) -> None:
-        self._network, self._lanes = network, len(recipes)
+        self._network, self._lanes, self._code = network, len(recipes), code
         self._mesh = Mesh(np.array(devices or jax.devices()), (BATCH_AXIS,))
         self._step, state, recipe = int(states[0].step), states[0], recipes[0]
         self.stream = Stream(recipe, data) if recipe.plan.stream == "always" else None
@@ -75,7 +76,7 @@ class Trainer:
         return [Outcome(TrainState(state.step, *own), losses, None) for own, losses in lanes]
 
     def _call(self, function: Any, count: int, data: Any) -> Any:
-        call = compiled(function, self._network, count, donate=True)
+        call = compiled(function, self._network, count, donate=True, code=self._code)
         with jax.set_mesh(self._mesh):
             self._state, metrics = call(self._state, data, self._recipe)
         return jax.device_get(metrics)  # waits, so that streamed pieces do not pile up

@@ -102,16 +102,6 @@ class Format1Folder(Folder):
             new.write_metrics(records)
         new.write_config(self._manifest)
 
-        outdated = [*old.values(), *views.values(), *self.path.glob("checkpoints/*.orbax-*")]
-        if self._is_search:
-            outdated += [self._description, *self.path.glob("trials/[0-9]*.json")]
-            outdated += self.path.glob("trials/[0-9]*.safetensors")
-        for path in outdated:
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
-        for name in ("trials", "weights") if self._is_search else ():
-            with contextlib.suppress(OSError):  # it is gone, or holds something of the user's
-                (self.path / name).rmdir()
-
     @functools.cached_property
     def _manifest(self) -> Manifest:
         stored = read_json(self._description) or {}
@@ -132,6 +122,23 @@ class Format1Folder(Folder):
             trials = tuple(Trial.of(trial_recipe(base, entry), entry) for entry in stored["trials"])
             own = {name: stored[name] for name in ("held_out_rows", "prune")}
             return dataclasses.replace(manifest, kind="search", trials=trials, **own)
+
+
+def remove_old_files(path: Path) -> None:
+    """Once `config.json` is of the current format. `search.json` vouches for a search's."""
+    old = ["checkpoints/[0-9]*/", "views/start.safetensors", "views/chosen.safetensors"]
+    is_search = (path / "search.json").exists()
+    old += [
+        "trials/[0-9]*.json",
+        "trials/[0-9]*.safetensors",
+        "weights/*-*.safetensors",
+    ] * is_search
+    for found in [found for pattern in old for found in path.glob(pattern)]:
+        shutil.rmtree(found) if found.is_dir() else found.unlink()
+    for name in ("trials", "weights") * is_search:
+        with contextlib.suppress(OSError):  # it is gone, or holds something of the user's
+            (path / name).rmdir()
+    (path / "search.json").unlink(missing_ok=True)
 
 
 def by_layer_name(tensors: Tensors, settings: dict[str, Any]) -> Tensors:

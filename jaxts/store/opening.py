@@ -14,7 +14,7 @@ from jaxts.config.manifest import Manifest
 from jaxts.errors import InputError
 from jaxts.files import partial_path, write_json
 from jaxts.store.folder import Folder, read_json
-from jaxts.store.format1 import Format1Folder
+from jaxts.store.format1 import Format1Folder, remove_old_files
 
 _LOCK = ".lock"
 _PACKAGES = ("jaxts-uda", "jax", "flax", "optax", "numpy", "faiss-cpu")
@@ -47,6 +47,7 @@ def migrated(path: Path) -> Folder:
     """Of the current format. The caller holds the lock."""
     if isinstance(folder := open_folder(path), Format1Folder):
         folder.migrate()
+    remove_old_files(path)
     return Folder(path)
 
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 from hypothesis import given
@@ -13,10 +14,11 @@ from hypothesis import strategies as st
 import jaxts
 from jaxts.cli.main import main
 from jaxts.data.arrays import hold_out
-from jaxts.runner import loop
+from jaxts.runner import journal, loop
 from jaxts.runner.trainer import Trainer
 from jaxts.selection.guards import Guards
 from jaxts.selection.rules import RULES
+from jaxts.selection.selector import Selector
 from jaxts.store.folder import Folder
 from tests.samples import SPACE, TINY_TABLE, blobs, compilations, contents, killed_at, metrics
 
@@ -142,7 +144,7 @@ import jaxts
 from jaxts.runner import loop
 from tests.api.test_adapt import adapt
 make = loop.Trainer
-loop.Trainer = lambda *arguments: print(arguments[-1][0].id) or make(*arguments)
+loop.Trainer = lambda *arguments: print(arguments[4][0].id) or make(*arguments)
 adapt({str(tmp_path)!r})
 """
     used = subprocess.check_output(
@@ -157,6 +159,41 @@ adapt({str(tmp_path)!r})
         assert scores(tmp_path, trial) == pytest.approx(
             scores(finished_search.folder, trial), abs=1e-3
         )
+
+
+def test_a_failed_write_halts_every_thread_and_loses_nothing(
+    finished_search, tmp_path, monkeypatch
+):
+    def full_once(path, *arguments):
+        if path.name == "2-40.safetensors" and not failures:
+            failures.append(path)
+            raise OSError(28, "No space left on device")
+        return save(path, *arguments)
+
+    save, failures = journal.save_tensors, []
+    monkeypatch.setattr(journal, "save_tensors", full_once)
+    monkeypatch.setattr(jax, "local_devices", lambda: jax.devices()[:1] * 3)
+    with pytest.raises(OSError, match="No space left"):
+        adapt(tmp_path)
+    assert adapt(tmp_path).ranking == finished_search.ranking
+
+
+def test_a_search_cut_short_at_its_summary_resumes_whatever_it_chooses(tmp_path, monkeypatch):
+    monkeypatch.setattr(Selector, "choices", lambda _: set())
+    with monkeypatch.context() as patch:
+        patch.setattr("jaxts.api.job.conclude", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            adapt(tmp_path)
+    assert adapt(tmp_path).ranking
+
+
+def test_select_changes_nothing_if_its_choice_is_damaged(finished_search, tmp_path):
+    copy = shutil.copytree(finished_search.folder, tmp_path / "copy")
+    shutil.rmtree(copy / "checkpoints")
+    before = contents(copy)
+    with pytest.raises(jaxts.InputError, match="is missing or damaged"):
+        jaxts.select(copy, by="mmd")
+    assert contents(copy) == before
 
 
 def test_other_work_is_never_overwritten(finished_search, table_run):

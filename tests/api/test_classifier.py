@@ -54,6 +54,7 @@ def test_it_writes_no_file(tmp_path, monkeypatch):
     monkeypatch.setenv("JAXTS_CACHE", "cache")
     monkeypatch.setattr("jaxts.runner.prepared._BYTES_IN_MEMORY", 0)
     (images, labels), (target, truth) = shifted_bars()
+    target = target.repeat(2, axis=1)
     assert jaxts.Classifier(settings=TINY).fit(images, labels, target).score(target, truth) > 0.9
     assert list(tmp_path.iterdir()) == []
 
@@ -92,6 +93,11 @@ def test_without_a_target_it_is_source_only_at_its_last_step(tmp_path):
     np.testing.assert_array_equal(alone.transform(TARGET), run.model.features(TARGET))
 
 
+def test_labels_that_look_masked_get_a_warning():
+    with pytest.warns(UserWarning, match="give sample_domain"):
+        classifier().fit(X, np.arange(120) % 3 - 1)
+
+
 def test_auto_is_the_search(finished_search):
     searched = classifier("auto", space=SPACE).fit(X, Y, TARGET)
     assert searched.summary_["reasons"] == finished_search.reasons
@@ -121,7 +127,7 @@ def test_the_target_passes_through_a_pipeline_and_whole_into_each_fold(monkeypat
 @pytest.mark.parametrize(
     ("parameters", "arguments", "message"),
     [
-        ({}, {"target": TARGET[:, 1:]}, "has 5 features, but Classifier is expecting 6"),
+        ({}, {"target": TARGET[:, 1:]}, "target: it has 5 features, but Classifier is expecting 6"),
         ({}, {"target": TARGET, "sample_domain": -(np.arange(120) % 2)}, "not both"),
         ({}, {"sample_domain": np.full(120, -1)}, "marks no row as the source"),
         ({}, {"sample_domain": [1, -1]}, "inconsistent numbers of samples"),

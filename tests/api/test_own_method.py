@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 
 import jaxts
+from jaxts.config.defaults import FEATURE_ROWS
+from jaxts.config.resolving import resolve
 from jaxts.methods import RCA
 from tests.samples import (
     TINY_TABLE,
@@ -98,6 +100,31 @@ def test_it_resumes_but_not_once_its_code_has_changed(tmp_path):
     assert fit(tmp_path, scaled(0.1)).last_step == 60
 
 
+def test_an_edit_that_leaves_the_class_alone_is_trained(tmp_path):
+    factors = []
+    kind = method(lambda *_: {"constant": jnp.float32(factors[-1])})
+    for factor in (1.0, 7.0):
+        factors.append(factor)
+        assert metrics(fit(tmp_path / str(factor), kind).folder)[0]["loss_constant"] == factor
+
+
+def test_slots_and_plain_attributes_weigh_terms_too():
+    @dataclasses.dataclass(frozen=True, slots=True)
+    class Slim(jaxts.Method):
+        gap: float = 10.0
+        ramp = 0.5
+        loss = Gap.loss
+
+    assert jax.jit(lambda slim: slim.term_weight("gap", 0.25))(Slim()) == 5
+    assert Slim().ramps_end() == 0.5
+
+
+def test_an_instance_leaves_our_own_defaults_to_the_data():
+    assert resolve(RCA(entropy=2.0), None, {}, FEATURE_ROWS).method == RCA(
+        entropy=2, vat_radius=0.3
+    )
+
+
 def test_it_joins_a_search(tmp_path):
     space = [{"method": Gap, "gap": [0.1, 2]}, Gap(gap=np.float32(0.5))]
     with killed_at(20, trial=2):
@@ -135,6 +162,7 @@ class Undecorated(RCA):
         (method(fields=[("power", int)]), "Mine needs a value for power"),
         (method(fields=[("ramp", float, 2.0)]), "add up to at most 1"),
         (method(adversary="critic"), "must have an adversary of"),
+        (method(lambda _, f: f.domain_logits()), 'needs adversary = "domain"'),
         (method(sees_target=False), "cannot read forward.target"),
         (method(lambda _, f: {"rows": f.source.logits}), r"'rows' has shape \(16, 3\)"),
         (method(lambda _, f: f.source.logits.sum()), "the loss of Mine cannot be traced"),

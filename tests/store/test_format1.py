@@ -77,6 +77,7 @@ def test_select_migrates_and_a_kill_at_any_change_to_the_folder_loses_nothing(
         return call
 
     summary = json.loads((STORED / name / "summary.json").read_text())
+    old = ("search.json", "trials", "weights", "checkpoints/5", "views/chosen.safetensors")
     records, seen = open_folder(STORED / name).records(), set()
     for changes in itertools.count():
         folder, countdown = copy_of(name, tmp_path / str(changes)), itertools.count(changes, -1)
@@ -91,11 +92,10 @@ def test_select_migrates_and_a_kill_at_any_change_to_the_folder_loses_nothing(
         assert_predicts_as_then(jaxts.load(folder), name)
         assert_predicts_as_then(jaxts.select(folder).model, name)
         np.testing.assert_equal(open_folder(folder).records(), records)
+        assert not any((folder / part).exists() for part in old)
     assert seen == {1, 2}
     assert json.loads((folder / "summary.json").read_text()) == summary
     assert "most confident" in (folder / "report.html").read_text("utf-8")
-    old = ("search.json", "trials", "weights", "checkpoints/5", "views/chosen.safetensors")
-    assert not any((folder / part).exists() for part in old)
 
 
 @pytest.mark.parametrize("name", FLAGS)
