@@ -1,5 +1,6 @@
 """The folder as a watcher of the loop, and the way back from it to a `History`."""
 
+import functools
 import math
 import time
 from collections.abc import Callable, Collection
@@ -17,7 +18,7 @@ from jaxts.selection.records import BASELINE, Key, all_evaluations
 from jaxts.selection.selector import Selector
 from jaxts.store.folder import Folder, named
 from jaxts.store.tensors import save_tensors
-from jaxts.training.step import TrainState
+from jaxts.training.step import TrainState, initial_state
 
 _SECONDS_BETWEEN_VIEWS = 120  # they serve the report of an unfinished run
 UNTRAINED: Key = (BASELINE, 0)
@@ -31,8 +32,10 @@ def restore(folder: Folder, manifest: Manifest) -> History:
     for trial, record in records.items():
         if not record.has_ended:
             variables = history.weights[trial, record.step]
-            rule = manifest.recipe(trial).optimization.transformation(0.0)
-            like = {"optimizer": jax.eval_shape(rule.init, variables.params)}
+            start = functools.partial(initial_state, manifest.network(trial), seed=0)
+            like = {
+                "optimizer": jax.eval_shape(start, manifest.recipe(trial).optimization).optimizer
+            }
             optimizer = folder.tree(f"progress/{trial}", like)["optimizer"]
             history.cut_short[trial] = TrainState(np.int32(record.step), *variables, optimizer)
     return history
