@@ -91,7 +91,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         "agreement": agreement(),
         "step": [step.measure(name, options.peers, options.rounds) for name in options.networks],
         "score": [score.measure(options.rows, options.rounds, with_peer=True)],
-        "accuracy": [accuracy.measure(task, options.data, [0], flags) for task in tasks],
+        "accuracy": accuracy.measure(tasks, options.data, [0], flags),
         "seconds": time.perf_counter() - start,
     }
     if options.json:

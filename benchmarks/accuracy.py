@@ -1,9 +1,10 @@
-"""Oracle accuracy of the default settings beside source-only and AdaBN.
+"""Oracle accuracy of the default settings beside source-only, AdaBN and the plain baseline.
 
 Each run is the real command in a fresh process, and its checkpoint is chosen without labels.
 """
 
 import argparse
+import dataclasses
 import json
 import os
 import statistics
@@ -16,7 +17,10 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import reporting
+from benchmarks.baselines.plain import plain
 from benchmarks.shifts import CREDIT, SHIFTS
+from benchmarks.training import prepared_for
+from jaxts.data.inputs import read_inputs
 
 DIGIT_TASKS = ("mnist-usps", "usps-mnist", "default")
 TASKS = (*DIGIT_TASKS, "amazon-webcam-photos", "amazon-webcam-googlenet", "books-kitchen")
@@ -25,12 +29,27 @@ METHODS = {"rca": "RCA", "source_only": "Source-only", "adabn": "AdaBN"}
 
 
 def measure(
-    task: str,
+    tasks: Sequence[str],
     data: Path | None,
     seeds: Sequence[int],
     flags: Sequence[str] = (),
     baselines: Sequence[str] = BASELINES,
-) -> dict[str, Any]:
+) -> list[dict[str, Any]]:
+    # The runs come first, since a child's peak memory starts from this process's.
+    runs = {task: _runs(task, data, seeds, flags, baselines) for task in tasks}
+    return [
+        {"task": task, "runs": runs[task], "plain_oracle_accuracy": _plain_accuracy(task, data)}
+        for task in tasks
+    ]
+
+
+def _runs(
+    task: str,
+    data: Path | None,
+    seeds: Sequence[int],
+    flags: Sequence[str],
+    baselines: Sequence[str],
+) -> list[dict[str, Any]]:
     files = _files(task, data)
     flags = [*flags, *(f"--{role.replace('_', '-')}={path}" for role, path in files.items())]
     runs = []
@@ -45,7 +64,24 @@ def measure(
                 run |= {key: value for key, value in result.items() if "oracle" in key}
         print(task, run, file=sys.stderr)
         runs.append(run)
-    return {"task": task, "runs": runs}
+    return runs
+
+
+def _plain_accuracy(task: str, data: Path | None) -> float:
+    """Images count as their pixels at the network's size, or as the frozen backbone's features."""
+    files = _files(task, data)
+    inputs = read_inputs(*map(files.get, ("source", "target", "target_test")))
+    assert inputs.oracle is not None
+    unscaled = dataclasses.replace(prepared_for("source-only", inputs).preprocessing, scalings={})
+    source, target = (
+        rows[:].reshape(len(rows), -1).astype("f")
+        for rows in (
+            unscaled.apply(inputs.source, "source"),
+            unscaled.apply(inputs.oracle, "target"),
+        )
+    )
+    predicted = plain(source, inputs.source.require_labels(), target)
+    return float((predicted == inputs.oracle.require_labels()).mean())
 
 
 def print_results(results: Sequence[dict[str, Any]]) -> None:
@@ -57,11 +93,12 @@ def print_results(results: Sequence[dict[str, Any]]) -> None:
 
     print("Oracle accuracy in percent: mean (range) over seeds")
     reporting.print_table(
-        ["Task", *METHODS.values(), "Longest RCA run, s", "Peak MiB"],
+        ["Task", *METHODS.values(), "Plain", "Longest RCA run, s", "Peak MiB"],
         (
             [
                 result["task"],
                 *(accuracy(result["runs"], method) for method in METHODS),
+                f"{100 * result['plain_oracle_accuracy']:.1f}",
                 *(f"{max(run[k] for run in result['runs']):,.0f}" for k in ("seconds", "peak_mib")),
             ]
             for result in results
@@ -113,10 +150,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--baselines", nargs="*", choices=BASELINES, default=BASELINES)
     parser.add_argument("--json", action="store_true")
     options, flags = parser.parse_known_args(arguments)
-    results = [
-        measure(task, options.data, options.seeds, flags, options.baselines)
-        for task in require_data(parser, options.data, options.tasks)
-    ]
+    tasks = require_data(parser, options.data, options.tasks)
+    results = measure(tasks, options.data, options.seeds, flags, options.baselines)
     if options.json:
         reporting.print_json({"accuracy": results})
     else:

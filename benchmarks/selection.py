@@ -1,198 +1,138 @@
-"""How well each rule chooses: its regret, in points, against the best checkpoint of a search.
+"""What jaxts delivers on real shifts of feature rows, in points above a logistic regression.
 
-The searches are kept in --records. Without --data, the rules are compared on those alone.
+Predictions are kept in --records, so a second call trains only what is missing, and another blend
+of the cheap candidates can be tried in seconds.
 """
 
 import argparse
-import statistics
+import itertools
+import sys
 import time
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
-import scipy.stats
 
 import jaxts
 from benchmarks import reporting
-from benchmarks.shifts import CREDIT, SHIFTS
-from jaxts.config.manifest import Manifest
-from jaxts.config.space import trial_title
-from jaxts.selection.guards import Guards
-from jaxts.selection.records import BASELINE, Evaluation, Records
-from jaxts.selection.rules import RULES, best, merit
-from jaxts.selection.saturation import settled_window
-from jaxts.selection.selector import Selector
-from jaxts.store.opening import open_folder
+from benchmarks.baselines.plain import plain
+from benchmarks.row_shifts import CREDIT, SETS, Shift, shifts
+from benchmarks.training import prepared_for
+from jaxts.candidates.teacher import Blend, blended
+from jaxts.data.inputs import read_inputs
+from jaxts.files import replacing
+from jaxts.selection.verdict import CANNOT_TELL, USE_ADAPTED
 
-DEFAULT = "default: Score + ClassAMI, with guards"
-SCORE_ALONE = "Transfer Score, with guards"
-
-
-def compare(search: Manifest, records: Records) -> dict[str, Any]:
-    """The search must have been run without pruning, which is replayed here."""
-    pruned = _pruned(search, records)
-    of_all, selector = Selector(search, records), Selector(search, pruned)
-    whole, decision, pool = of_all.decide(), selector.decide(), of_all.pool
-    accuracies = [_oracle(checkpoint) for checkpoint in pool]
-    lasts = [r.evaluations[-1] for t, r in records.items() if t != BASELINE and r.evaluations]
-
-    picks = {DEFAULT: _oracle(decision.chosen), "the same without pruning": _oracle(whole.chosen)}
-    guarded = {rule: _oracle(selector.decide(rule).chosen) for rule in RULES}
-    picks[SCORE_ALONE] = guarded["transfer_score"]
-    correlations = {}
-    for name, title in RULES.items():
-        if pick := best(pool, name):
-            picks[title] = _oracle(pick)
-        with warnings.catch_warnings(action="ignore"):  # a constant validator gives NaN
-            ranks = scipy.stats.spearmanr([merit(c, name) for c in pool], accuracies)
-        correlations[title] = float(np.nan_to_num(ranks.statistic))
-    picks["the last checkpoint of an adapted trial"] = statistics.fmean(map(_oracle, lasts))
-    picks["a random checkpoint"] = statistics.fmean(accuracies)
-
-    assert selector.baseline is not None
-    return {
-        "oracle_best": max(accuracies),
-        "oracle_source_only": _oracle(selector.baseline),
-        "oracle_picks": picks,
-        "oracle_guarded_picks": guarded,
-        "rank_correlations": correlations,
-        "oracle_saturation_gains": [
-            _oracle(_saturated(Guards(search).passing(records[last.trial].evaluations)))
-            - _oracle(last)
-            for last in lasts
-            if Guards(search).passing([last])
-        ],
-        "verdict": decision.verdict,
-        "chosen": trial_title(search.trials[decision.chosen.trial].entry),
-        "share_pruned": 1 - sum(len(r.evaluations) for r in pruned.values()) / len(pool),
-        "trial_seconds": sum(record.seconds for record in records.values()),
-    }
+METHODS = ("teacher", "rca", "auto")
+Kept = dict[str, np.ndarray]
+_BLENDS = [
+    Blend(1.0, moved, smoothed, smoothed, mixture, balance)
+    for moved, smoothed, mixture, balance in itertools.product(
+        (0.0, 1.0, 2.0), (0.0, 1.0, 3.0), (0.0, 0.4, 1.5), (0.0, 0.2, 0.5)
+    )
+]
 
 
-def _oracle(checkpoint: Evaluation) -> float:
-    return 100 * checkpoint.values["oracle_accuracy"]
+def measure(shift: Shift, method: str, metric: str) -> dict[str, Any]:
+    started, target, found = time.perf_counter(), shift.target[0], {"truth": shift.target[1]}
+    if method == "plain":
+        return found | {"predicted": plain(*shift.source, target)}
+    if method == "teacher":
+        prepared = prepared_for(method, read_inputs(shift.source, target), metric=metric)
+        logits = prepared.teaching.teacher.logits(prepared.data(True).target[:])
+        return found | {"predicted": logits.argmax(axis=1), "guesses": prepared.teaching.guesses}
+    model = jaxts.Classifier(method, settings={"metric": metric}).fit(*shift.source, target)
+    seconds, verdict = time.perf_counter() - started, model.summary_.get("verdict", "")
+    return {**found, "predicted": model.predict(target), "seconds": seconds, "verdict": verdict}
 
 
-def _pruned(search: Manifest, records: Records) -> Records:
-    guards = Guards(search, records[BASELINE].evaluations)
-    pruned = dict(records)
-    for trial, record in records.items():
-        for count in range(1, len(record.evaluations)):
-            if trial != BASELINE and guards.is_hopeless(record.evaluations[:count]):
-                pruned[trial] = record._replace(evaluations=record.evaluations[:count])
-                break
-    return pruned
+def oracle_accuracies(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """In percent: of all rows, and the mean over the classes that are there."""
+    recalls = [np.mean(predicted[truth == label] == label) for label in np.unique(truth)]
+    return 100 * np.array([np.mean(predicted == truth), np.mean(recalls)])
 
 
-def _saturated(evaluations: Sequence[Evaluation]) -> Evaluation:
-    """Where the paper's rule would have stopped this trial."""
-    return max(settled_window(evaluations) or evaluations, key=lambda e: merit(e, "transfer_score"))
+def gain(kept: dict[str, Kept], predicted: np.ndarray) -> np.ndarray:
+    truth, theirs = kept["plain"]["truth"], kept["plain"]["predicted"]
+    return oracle_accuracies(truth, predicted) - oracle_accuracies(truth, theirs)
 
 
-def _best_rule_without(shift: str, results: dict[str, dict[str, Any]]) -> str:
-    others = [result["oracle_guarded_picks"] for name, result in results.items() if name != shift]
-    return max(RULES, key=lambda rule: sum(picks[rule] for picks in others))
-
-
-def print_results(results: dict[str, dict[str, Any]]) -> None:
-    def regrets(rule: str, balanced_only: bool = False) -> list[float]:
-        return [
-            result["oracle_best"] - result["oracle_picks"][rule]
-            for shift, result in results.items()
-            if not (balanced_only and SHIFTS[shift].largest_share)
-        ] or [np.nan]
-
-    def correlation(rule: str) -> str:
-        found = [result["rank_correlations"].get(rule) for result in results.values()]
-        return "" if None in found else f"{np.mean(found):.2f}"
-
-    print("Oracle accuracy in percent")
-    reporting.print_table(
+def with_each_family_left_out(results: dict[str, dict[str, Kept]]) -> np.ndarray:
+    """Each shift's gain under the blend that has the best mean on the other families."""
+    blend = jax.jit(lambda guesses, blend: blended(guesses, blend).argmax(axis=1))
+    gains = np.array(
         [
-            "Shift",
-            "Best",
-            "Source-only",
-            "Pick",
-            "Regret",
-            "By the score alone",
-            "Verdict",
-            "Chosen",
-            "Trials, s",
-        ],
-        (
-            [
-                shift,
-                *(f"{r[key]:.1f}" for key in ("oracle_best", "oracle_source_only")),
-                f"{r['oracle_picks'][DEFAULT]:.1f}",
-                f"{regret:.1f}",
-                f"{r['oracle_best'] - r['oracle_picks'][SCORE_ALONE]:.1f}",
-                r["verdict"],
-                r["chosen"],
-                f"{r['trial_seconds']:.0f}",
-            ]
-            for (shift, r), regret in zip(results.items(), regrets(DEFAULT), strict=True)
-        ),
+            [gain(kept, np.asarray(blend(kept["teacher"]["guesses"], b)))[0] for b in _BLENDS]
+            for kept in results.values()
+        ]
     )
-    reporting.print_table(
-        ["Rule", "Mean regret", "Worst", "Mean, balanced", "Worst, balanced", "Rank correlation"],
-        (
-            [
-                rule,
-                *(
-                    f"{f(regrets(rule, only)):.1f}"
-                    for only in (False, True)
-                    for f in (np.mean, max)
-                ),
-                correlation(rule),
-            ]
-            for rule in next(iter(results.values()))["oracle_picks"]
-        ),
-    )
-    held_out = {shift: _best_rule_without(shift, results) for shift in results}
-    left = [r["oracle_best"] - r["oracle_guarded_picks"][held_out[s]] for s, r in results.items()]
-    print(
-        f"Each shift under the guarded rule that is best on the others "
-        f"({', '.join(sorted(set(held_out.values())))}): mean regret {np.mean(left):.1f}"
-    )
-    gains = [gain for result in results.values() for gain in result["oracle_saturation_gains"]]
-    print(
-        f"The saturation rule against the last checkpoint, over {len(gains)} trials: "
-        f"{np.mean(gains):+.1f} points ({min(gains):+.1f} to {max(gains):+.1f})"
-    )
-    print(
-        f"Pruning saves {np.mean([r['share_pruned'] for r in results.values()]):.0%} of the steps"
-    )
+    families = np.array([name.split()[0] for name in results])
+    others = (gains[families != family] for family in families)
+    best = [table.mean(axis=0).argmax() for table in others]
+    return gains[np.arange(len(gains)), best]
+
+
+def print_results(results: dict[str, dict[str, Kept]], methods: Sequence[str]) -> None:
+    gains = {m: np.array([gain(r, r[m]["predicted"]) for r in results.values()]) for m in methods}
+    theirs = [oracle_accuracies(**kept["plain"])[0] for kept in results.values()]
+    verdicts = np.array([str(kept.get("auto", {}).get("verdict", "")) for kept in results.values()])
+    rows = [
+        [name, f"{theirs[row]:.1f}", *(f"{gains[m][row, 0]:+z.1f}" for m in methods), verdicts[row]]
+        for row, name in enumerate(results)
+    ]
+    rows += [
+        ["mean", f"{np.mean(theirs):.1f}", *(f"{g[:, 0].mean():+z.1f}" for g in gains.values())],
+        ["worst", "", *(f"{g[:, 0].min():+z.1f}" for g in gains.values())],
+        ["mean, in balanced accuracy", "", *(f"{g[:, 1].mean():+z.1f}" for g in gains.values())],
+    ]
+    print("Oracle accuracy of the plain baseline in percent, and points above it")
+    reporting.print_table(["Shift", "Plain", *methods, "Verdict"], rows)
+    if "auto" in methods:
+        wrong = (verdicts == USE_ADAPTED) & (gains["auto"][:, 0] < -2)
+        longest = max(kept["auto"]["seconds"] for kept in results.values())
+        print(f"Of {len(verdicts)}: {sum(wrong)} endorsed over 2 points below plain,", end=" ")
+        print(f"{sum(verdicts == CANNOT_TELL)} cannot tell. The longest took {longest:.0f} s")
+    if "teacher" in methods and len({name.split()[0] for name in results}) > 2:
+        left_out = with_each_family_left_out(results)
+        print(
+            f"The candidates' blend with each family left out: mean {left_out.mean():+.1f},",
+            end=" ",
+        )
+        print(f"worst {left_out.min():+.1f}")
     print(CREDIT)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="laid out as in docs/accuracy.md")
+    parser.add_argument("--data", type=Path, required=True, help="laid out as in docs/balance.md")
     parser.add_argument("--records", type=Path, default=Path("runs/selection"))
-    parser.add_argument("--shifts", nargs="+", choices=SHIFTS, default=list(SHIFTS))
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--json", action="store_true")
+    parser.add_argument("--sets", nargs="+", choices=SETS, default=["main"])
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
+    parser.add_argument("--metric", choices=("accuracy", "balanced"), default="accuracy")
+    parser.add_argument("--thinning-seed", type=int, default=1)
+    parser.add_argument("--only", nargs="+", default=[""], help="words in a shift's name")
     options = parser.parse_args(arguments)
 
-    results = {}
-    for name in options.shifts:
-        folder, seconds = open_folder(options.records / f"{name}-{options.seed}"), None
-        if options.data and folder.summary() is None:
-            started = time.perf_counter()
-            data: dict[str, Any] = SHIFTS[name].datasets(options.data)
-            jaxts.adapt(**data, prune=False, seed=options.seed, out=folder.path)
-            folder, seconds = open_folder(folder.path), time.perf_counter() - started
-        if folder.summary() is not None:
-            results[name] = compare(folder.manifest(), folder.records()) | {"seconds": seconds}
+    results: dict[str, dict[str, Kept]] = {}
+    for name_of_set in options.sets:
+        for shift in shifts(options.data, name_of_set, options.thinning_seed):
+            if not any(word in shift.name for word in options.only):
+                continue
+            for method in ("plain", *options.methods):
+                path = options.records / options.metric / shift.name / f"{method}.npz"
+                if not path.exists():
+                    print(shift.name, method, file=sys.stderr)
+                    found = measure(shift, method, options.metric)
+                    with replacing(path) as file:
+                        np.savez_compressed(file, **found)
+                with np.load(path) as stored:
+                    results.setdefault(shift.name, {})[method] = dict(stored)
     if not results:
-        parser.error(f"{options.records} holds no finished search; give --data")
-    if options.json:
-        reporting.print_json({"selection": results})
-    else:
-        print_results(results)
-        reporting.print_environment()
+        parser.error("no shift has those words in its name")
+    print_results(results, options.methods)
+    reporting.print_environment()
 
 
 if __name__ == "__main__":

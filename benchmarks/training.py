@@ -9,12 +9,14 @@ from jaxts.runner.prepared import Prepared
 from jaxts.runner.trainer import Trainer, fresh_state
 
 
-def trainer_for(method: str, inputs: Inputs, **settings: Any) -> tuple[Trainer, Prepared]:
+def prepared_for(method: str, inputs: Inputs, **settings: Any) -> Prepared:
     manifest, backbone = Request(method, settings).fresh(inputs, Schema.of(inputs))
-    prepared, network, recipe = (
-        Prepared(manifest, inputs, backbone),
-        manifest.network(0),
-        manifest.recipe(0),
-    )
+    return Prepared(manifest, inputs, backbone)
+
+
+def trainer_for(method: str, inputs: Inputs, **settings: Any) -> tuple[Trainer, Prepared]:
+    """For images, whose batches need no guide."""
+    prepared = prepared_for(method, inputs, **settings)
+    network, recipe = prepared.manifest.network(0), prepared.manifest.recipe(0)
     state = fresh_state(network, recipe, prepared.pretrained)
     return Trainer(network, [recipe], [state], prepared.data(recipe.method.sees_target)), prepared

@@ -12,9 +12,9 @@ import jax.numpy as jnp
 import numpy as np
 
 
-def indices(key: jax.Array, count: int, total: int) -> jax.Array:
+def indices(key: jax.Array, count: int, total: int | jax.Array) -> jax.Array:
     """`count` integers from 0 to below `total`, drawn with replacement."""
-    return (_bits(key, (count,)) % total).astype(jnp.int32)
+    return (_bits(key, (count,)) % jnp.asarray(total, jnp.uint32)).astype(jnp.int32)
 
 
 def uniform(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:

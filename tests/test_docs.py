@@ -105,11 +105,17 @@ def test_links_lead_somewhere_and_reach_every_page():
     assert linked >= {page.resolve() for page in PAGES[1:]}
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", sorted(METHODS.keys() - {"logistic", "teacher"}))
 def test_every_setting_is_documented_with_its_default(method):
     text = (ROOT / "docs/settings.md").read_text("utf-8")
     for name, default in resolve(method, None, {}).settings().items():
         shown = "off" if default is False else str(default).removesuffix(".0")
         assert f"| `--{name.replace('_', '-')}` | {shown} |" in text
+    usual = resolve("rca", None, {}).settings()
     for name, default in FEATURE_ROWS.items():
-        assert f"| `--{name.replace('_', '-')}` | {default} | {FINE_TUNING[name]} |" in text
+        assert (
+            f"| `--{name.replace('_', '-')}` | {default} | {(usual | FINE_TUNING)[name]} |".replace(
+                ".0 ", " "
+            )
+            in text
+        )

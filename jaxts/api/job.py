@@ -155,8 +155,9 @@ def _train(
             "Try a lower learning-rate"
         )
     decision = Selector(manifest, history.records).decide()
-    key, summary = decision.chosen.key, summarize(manifest, history.records, decision)
-    model = Predictor(manifest, prepared.preprocessing, key, history.weights[key])
+    summary = summarize(manifest, history.records, decision)
+    weights = {member.key: history.weights[member.key] for member in decision.members}
+    model = Predictor(manifest, prepared.preprocessing, weights)
     return Trained(manifest, _with_oracle(summary, prepared, model), model)
 
 
@@ -179,9 +180,8 @@ def _finished(
 
 
 def _with_oracle(summary: Summary, prepared: Prepared, model: Predictor) -> Summary:
-    """A run's summary has the accuracy on all the labelled rows. A search's ranking has its own."""
-    manifest = prepared.manifest
-    if manifest.is_search or not (oracle := prepared.oracle(manifest.trials[BASELINE].sees_target)):
+    """With the delivered model's accuracy on all the labelled rows, if there are any."""
+    if not (oracle := prepared.oracle(model.preprocessing.sees_target)):
         return summary
-    accuracy = oracle.accuracy(model.network, model.variables, whole=True)
-    return summary | {"oracle_accuracy": accuracy, "oracle_sha256": oracle.sha256}
+    labels = {} if prepared.manifest.is_search else {"oracle_sha256": oracle.sha256}
+    return summary | {"oracle_accuracy": oracle.accuracy(model.members, whole=True), **labels}

@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
@@ -16,7 +16,7 @@ from jaxts.data.reading import Data
 from jaxts.errors import InputError
 from jaxts.models.network import Domain, HeadName
 from jaxts.models.parts import OwnEncoder, Variables
-from jaxts.runner.inference import confidence_of, infer
+from jaxts.runner.inference import averaged, averaged_logits, confidence_of, infer
 from jaxts.runner.preprocessing import Preprocessing
 from jaxts.selection.records import BASELINE, Key, all_evaluations
 from jaxts.selection.selector import Selector
@@ -37,8 +37,8 @@ class Predictor:
 
     Attributes:
         classes: the source's labels, sorted.
-        method: the name of the method that trained it.
-        step: the step of the checkpoint.
+        members: each network whose probabilities it averages, with its weights; often just one.
+        method, step: of the first of them, which also gives the `features`.
         finished: False if the run was cut short, so that a better checkpoint may yet come.
     """
 
@@ -46,15 +46,14 @@ class Predictor:
         self,
         manifest: Manifest,
         preprocessing: Preprocessing,
-        key: Key,
-        variables: Variables,
+        weights: Mapping[Key, Variables],
         finished: bool = True,
     ) -> None:
-        trial, self._schema = manifest.trials[key[0]], manifest.schema
-        self.network, self.variables = manifest.network(key[0]), variables
+        self.members = [(manifest.network(key[0]), variables) for key, variables in weights.items()]
+        (number, self.step), self._schema = next(iter(weights)), manifest.schema
+        trial, (self.network, self.variables) = manifest.trials[number], self.members[0]
         self.preprocessing = preprocessing.seeing_target(trial.sees_target)
-        self.classes, self.method = manifest.schema.classes, trial.method
-        self.step, self.finished = key[1], finished
+        self.classes, self.method, self.finished = manifest.schema.classes, trial.method, finished
 
     def read(self, data: Data) -> Dataset:
         """`data` as `predict` takes it. Its `notes` say what was left out."""
@@ -73,8 +72,8 @@ class Predictor:
         self._check(domain, head)
         dataset = self.read(data)
         rows = self.preprocessing.apply(dataset, domain)
-        output = infer(self.network, self.variables, rows, domain, head, features=False)
-        logits = np.asarray(output.logits)
+        members = [m for m in self.members if head == "class" or m[0].adversary_kind == "joint"]
+        logits = averaged_logits(members, rows, domain, head)
         labels = np.array(self.classes)[logits.argmax(axis=1)]
         ids = range(len(dataset)) if dataset.ids is None else dataset.ids
         return Predictions(labels, confidence_of(logits), logits, ids)
@@ -88,12 +87,17 @@ class Predictor:
     def export(self, folder: str | os.PathLike[str], *, domain: Domain = "target") -> None:
         """Write the weights, and a `jax.export` program from raw rows of `domain` to logits."""
         self._check(domain, "class")
-        params, statistics = self.variables
-        params = {name: part for name, part in params.items() if name != "adversary"}
+        parts = [
+            {
+                "params": {name: part for name, part in params.items() if name != "adversary"},
+                "statistics": statistics[domain],
+            }
+            for _, (params, statistics) in self.members
+        ]
 
         def logits(inputs: jax.Array) -> jax.Array:
-            inputs = self.preprocessing.apply(inputs, domain)
-            return self.network.infer(params, statistics, inputs, domain).logits
+            x = self.preprocessing.apply(inputs, domain)
+            return averaged([net.infer(*own, x, domain).logits for net, own in self.members])
 
         try:
             program = trace_export(self._schema, domain, logits)
@@ -102,8 +106,7 @@ class Predictor:
                 raise
             raise InputError(f"encoder cannot be traced for any batch size: {error}") from error
         tensors = {
-            "params": params,
-            "statistics": statistics[domain],
+            **(parts[0] if len(parts) == 1 else {"members": dict(enumerate(parts))}),
             "frozen_backbone": self.preprocessing.backbone,
             "scaling": self.preprocessing.scaling(domain),
         }
@@ -114,7 +117,9 @@ class Predictor:
             raise InputError(f"domain must be 'source' or 'target', not {domain!r}")
         if head not in get_args(HeadName):
             raise InputError(f"head must be 'class' or 'joint', not {head!r}")
-        if head == "joint" and self.network.adversary_kind != "joint":
+        if head == "joint" and all(
+            network.adversary_kind != "joint" for network, _ in self.members
+        ):
             raise InputError(f"{self.method} does not train the joint head; use the class head")
 
 
@@ -147,13 +152,17 @@ def load(folder: str | os.PathLike[str], *, encoder: nnx.Module | None = None) -
 def stored_model(folder: Folder, manifest: Manifest, summary: dict[str, Any] | None) -> Predictor:
     if summary is not None:
         with reading(folder.summary_file):
-            key = summary.get("selected_trial", BASELINE), summary["selected_step"]
+            only = {
+                "trial": summary.get("selected_trial", BASELINE),
+                "step": summary["selected_step"],
+            }
+            keys = [(member["trial"], member["step"]) for member in summary.get("members", [only])]
     elif manifest.is_search:
         raise InputError(f"{folder.path}: the search has not finished; repeat its command")
     elif all_evaluations(records := folder.records()):
-        key = Selector(manifest, records).decide().chosen.key
+        keys = [Selector(manifest, records).decide().chosen.key]
     else:
         raise InputError(f"{folder.path}: holds no checkpoint")
     preprocessing = Preprocessing.stored_in(folder, manifest)
-    variables = folder.weights(manifest, key)
-    return Predictor(manifest, preprocessing, key, variables, finished=summary is not None)
+    weights = {key: folder.weights(manifest, key) for key in keys}
+    return Predictor(manifest, preprocessing, weights, finished=summary is not None)

@@ -45,3 +45,6 @@ class SearchResult:
     ranking: list[dict[str, Any]]  # each trial's best checkpoint, best first
     rejected: list[dict[str, Any]]  # the trials that have none, and why
     model: Predictor | None = dataclasses.field(compare=False, repr=False)
+    # The models that it averages, the selected one first; and its accuracy, if labels were given.
+    members: list[dict[str, int]] = dataclasses.field(default_factory=list)
+    oracle_accuracy: float | None = None

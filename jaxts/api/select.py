@@ -30,7 +30,9 @@ def select(folder: str | os.PathLike[str], *, by: str | None = None) -> SearchRe
         selector = Selector(manifest, records)
         if len(selector.ended) < len(manifest.trials) or not (before or manifest.is_search):
             raise InputError(f"{path}: the {manifest.kind} has not finished; repeat its command")
-        summary = (before or {}) | summarize(manifest, records, selector.decide(by))
+        summary = summarize(manifest, records, selector.decide(by))
+        if before and before.get("members") == summary.get("members"):
+            summary = before | summary  # the same model, so its oracle accuracy stands
         needs_code = manifest.backbone and manifest.backbone.layout
         model = None if needs_code else stored_model(held, manifest, summary)
         conclude(migrated(path), summary)

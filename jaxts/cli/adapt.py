@@ -15,7 +15,7 @@ from jaxts.cli.train import show_run
 from jaxts.config.request import SEARCH_SCORE_ROWS
 from jaxts.config.space import trial_title
 from jaxts.methods import RCA
-from jaxts.selection.rules import COMBINED, RULES, table_columns
+from jaxts.selection.rules import AVERAGE, RULES, table_columns
 
 
 def add_command(parser: argparse.ArgumentParser) -> None:
@@ -42,7 +42,11 @@ def add_select_command(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(run=_select)
     parser.description = "Choose again from a search's records, and make that the folder's model."
     parser.add_argument("folder", type=Path, metavar="DIR", help="a search folder")
-    parser.add_argument("--by", metavar="NAME", help=f"{', '.join(RULES)} (default: {COMBINED})")
+    parser.add_argument(
+        "--by",
+        metavar="NAME",
+        help=f"{', '.join([AVERAGE, *RULES])} (default: the first that the pool allows)",
+    )
 
 
 def _adapt(**options: Any) -> None:
@@ -72,6 +76,11 @@ def _show(result: SearchResult) -> None:
     for reason in result.reasons:
         print(textwrap.fill(reason, 80, initial_indent="- ", subsequent_indent="  "))
     folder = shlex.quote(str(result.folder))
-    print(f"\nThe folder holds trial {result.selected_trial}, step {result.selected_step}.")
+    holds = f"trial {result.selected_trial}, step {result.selected_step}"
+    if len(result.members) > 1:
+        holds = f"the average of trials {', '.join(str(m['trial']) for m in result.members)}"
+    print(f"\nThe folder holds {holds}.")
+    if result.oracle_accuracy is not None:
+        print(f"Its accuracy (oracle): {result.oracle_accuracy:.1%}")
     print(f"Report:       {result.folder / 'report.html'}")
     print(f"Predict with: jaxts predict {folder} INPUT --out FILE.csv")

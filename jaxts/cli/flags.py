@@ -67,5 +67,5 @@ def _flag_options(field: dataclasses.Field[Any]) -> dict[str, Any]:
     description = f"{field.metadata['description']} (default: {default})"
     if value_type(field) is bool:
         return {"help": description, "action": argparse.BooleanOptionalAction}
-    metavar = "|".join(choices(field)) or ("N" if value_type(field) is int else "X")
+    metavar = "|".join(choices(field)) or {int: "N", str: "TEXT"}.get(value_type(field), "X")
     return {"help": description, "type": value_type(field), "metavar": metavar}

@@ -11,6 +11,7 @@ from jaxts.data.dataset import Dataset
 from jaxts.data.image_files import ImageFiles
 from jaxts.data.schema import Schema
 from jaxts.errors import InputError
+from jaxts.methods import RCA, Logistic
 from jaxts.models.backbones import BACKBONES
 from jaxts.training.recipe import Recipe
 
@@ -20,7 +21,7 @@ _LARGEST_OWN_SIDE = 224
 _RESIDENT_ON_CPU = 2**27  # bytes; streaming costs a CPU next to nothing
 _RESIDENT_ON_ACCELERATOR = 2**32  # they pass through the host's memory
 
-FEATURE_ROWS: dict[str, Any] = {
+_DENSE: dict[str, Any] = {
     "network": "mlp",
     "steps": 400,
     "eval_every": 50,
@@ -29,7 +30,12 @@ FEATURE_ROWS: dict[str, Any] = {
     "dropout": 0.5,
     "vat_radius": 0.3,
 }
-FINE_TUNING: dict[str, Any] = FEATURE_ROWS | {
+FEATURE_ROWS: dict[str, Any] = _DENSE | {
+    "target_balance": "estimated",
+    "teacher": 1.0,
+    "choose_after": 0.5,
+}
+FINE_TUNING = _DENSE | {
     "steps": 1200,
     "eval_every": 100,
     "batch_size": 32,
@@ -46,15 +52,15 @@ def defaults_for(
     *,
     own_encoder: bool = False,
 ) -> dict[str, Any]:
-    from_scratch = preset is not None or settings.get("network", "mlp") != "mlp"
+    from_scratch = preset is not None or settings.get("network", "mlp") not in ("mlp", "linear")
     side = 0 if source.is_table else min(_short_side(source), _short_side(target))
     usual = _PHOTO_BACKBONE if side >= PHOTO_SIDE and not from_scratch else "none"
     backbone = settings.get("backbone", "own" if own_encoder else usual)
     if backbone == "none":
-        return FEATURE_ROWS if source.is_table else {}
+        return _for_rows(source) if source.is_table else {}
 
     frozen = settings.get("frozen", not own_encoder and jax.default_backend() == "cpu")
-    defaults = FEATURE_ROWS if frozen or source.is_table else FINE_TUNING
+    defaults = _for_rows(source) if frozen or source.is_table else FINE_TUNING
     defaults = defaults | {"backbone": backbone, "frozen": frozen}
     if not source.is_table:
         known = BACKBONES.get(backbone)
@@ -62,6 +68,18 @@ def defaults_for(
     if own_encoder:
         defaults["backbone_rate"] = 1.0  # it may not be pretrained
     return defaults
+
+
+def _for_rows(source: Dataset) -> dict[str, Any]:
+    """With many classes, a batch must hold most of them and the last layer keep them apart."""
+    room = 1 << (len(source.classes()) - 1).bit_length()
+    longer = round(min(4, max(1, len(source) / 5_000) ** 0.5))
+    sizes = {"batch_size": min(256, max(64, room)), "width": min(1024, max(256, room))}
+    return (
+        FEATURE_ROWS
+        | sizes
+        | {name: longer * FEATURE_ROWS[name] for name in ("steps", "eval_every")}
+    )
 
 
 def _short_side(dataset: Dataset) -> int:
@@ -99,11 +117,23 @@ def _most_resident_bytes() -> float:
 def check_for_data(recipe: Recipe, source: Dataset) -> None:
     """Refuse settings that would have no effect on this data."""
     architecture = recipe.architecture
-    known, mlp = BACKBONES.get(architecture.backbone), architecture.network == "mlp"
+    known, mlp = BACKBONES.get(architecture.backbone), architecture.is_dense()
     backbone, augmented = architecture.backbone != "none", not recipe.augmentation.is_off()
     smallest = known.smallest_image if known else 0
+    takes_rows, plan, method = source.is_table or architecture.frozen, recipe.plan, recipe.method
+    needs_rows, solved = "needs feature rows or a frozen backbone", isinstance(method, Logistic)
     rows = f"{source.name}: holds feature rows, but"
     refusals = {
+        f"{method.name} {needs_rows}": solved
+        and (not takes_rows or architecture.trains_backbone()),
+        "the linear network goes with the methods logistic and teacher, and they with it": (
+            solved != (architecture.network == "linear")
+        ),
+        f"an estimated target-balance {needs_rows}; give source, even or the shares": (
+            plan.target_balance == "estimated" and not takes_rows
+        ),
+        f"the balanced metric {needs_rows}": plan.metric == "balanced" and not takes_rows,
+        f"the teacher {needs_rows}": isinstance(method, RCA) and method.teacher and not takes_rows,
         f"{rows} the {architecture.network} network takes images": source.is_table and not mlp,
         f"{rows} {architecture.backbone} takes images": source.is_table and known,
         f"{rows} augmentation is for images": source.is_table and augmented,

@@ -53,8 +53,14 @@ class Trial:
         """As a search space gives it."""
         return {"method": self.method, **self.changes}
 
+    @property
+    def is_solved(self) -> bool:
+        """Whether it is a linear model, which takes no steps."""
+        return self.architecture.network == "linear"
+
     def is_ramped(self, step: int) -> bool:
-        return step >= self.ramps_end * self.plan.steps * (1 - 1e-9)  # 0.1 · 30 > 3
+        start = max(self.ramps_end, self.plan.choose_after)
+        return step >= start * self.plan.steps * (1 - 1e-9)  # 0.1 · 30 > 3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,6 +89,11 @@ class Manifest:
     @property
     def is_search(self) -> bool:
         return self.kind == "search"
+
+    @property
+    def averages(self) -> bool:
+        """Whether it is a search with the teacher in its pool, which by default is averaged."""
+        return self.is_search and any(t.is_solved and t.sees_target for t in self.trials)
 
     @property
     def row_shape(self) -> tuple[int, ...]:

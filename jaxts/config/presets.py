@@ -18,6 +18,8 @@ _RELEASED: dict[str, Any] = {
     "joint_trains_encoder": True,
     "vat_style": "released",
     "ramp": 0.0,
+    "target_balance": "source",
+    "teacher": 0.0,
 }
 _SMALL = _RELEASED | {
     "network": "small",

@@ -4,8 +4,10 @@ import dataclasses
 import os
 from typing import Any, NamedTuple
 
+import numpy as np
 from flax import nnx
 
+from jaxts.config.balance import known_shares
 from jaxts.config.defaults import check_for_data, defaults_for, without_auto
 from jaxts.config.fingerprints import with_backbone, with_method_code
 from jaxts.config.manifest import Manifest, Trial
@@ -51,6 +53,7 @@ class Request:
         """The manifest by today's defaults, and the variables that its backbone starts from."""
         base = resolve(self.method, self.preset, self.settings, self._defaults(inputs))
         base = without_auto(base, schema)
+        known_shares(base.plan.target_balance, schema.classes, np.ones(len(schema.classes)))
         manifest = Manifest("run", base.method.name, self.preset, base.settings(), schema, ())
         if self.search:
             held_out = int(hold_out(inputs.source.class_indices(schema.classes)).sum())

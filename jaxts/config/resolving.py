@@ -7,10 +7,12 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from jaxts.config.balance import as_setting
 from jaxts.config.presets import PRESETS
 from jaxts.errors import InputError
 from jaxts.methods import METHODS
 from jaxts.methods.base import Method
+from jaxts.methods.linear import Logistic
 from jaxts.models import cnn
 from jaxts.models.architecture import Architecture
 from jaxts.settings import checked
@@ -62,6 +64,8 @@ def checked_settings(method: MethodLike, preset: str | None, settings: Settings)
             advice = f"; did you mean {close[0]}?" if close else ""
             raise InputError(f"{kind.name} has no setting {name!r}{advice}")
     given = {**settings_of(method), **settings}
+    if "target_balance" in given:
+        given["target_balance"] = as_setting(given["target_balance"])
     return {name: checked(fields[name], value) for name, value in given.items()}
 
 
@@ -71,6 +75,8 @@ def merged(
     """Every setting of `method`. Defaults and presets may hold others too."""
     given = checked_settings(method, preset, settings)
     usual = {**defaults, **(PRESETS[preset] if preset else {})}
+    if issubclass(method_class(method), Logistic):
+        usual |= Logistic.settings
     values = {}
     for name, field in fields_of(method_class(method)).items():
         # A user's own field may have the name of one of ours, but not its meaning.

@@ -22,7 +22,7 @@ _MAX_FILE_BYTES = 2**20
 # They decide how the data is prepared and scored, or mean nothing in a search.
 SHARED_SETTINGS = (
     *("backbone", "frozen", "image_size", "pad_images", "precision"),
-    *("score_rows", "probes", "neighbors", "stream", "early_stop"),
+    *("score_rows", "probes", "neighbors", "stream", "early_stop", "target_balance", "metric"),
 )
 
 Entry = dict[str, Any]
@@ -53,9 +53,10 @@ def trial_recipe(base: Recipe, entry: Entry) -> Recipe:
     changes = {name: value for name, value in entry.items() if name != "method"}
     if shared := [name for name in changes if name in SHARED_SETTINGS]:
         raise InputError(f"space: {shared[0]} must be the same in all trials")
-    # Of RCA's own settings, only the radius means the same to another method.
+    # Of RCA's own settings, only these mean the same to another method.
+    shared_too = {"ramp", "vat_radius"} if base.settings()["vat_style"] == "exact" else {"ramp"}
     like_rca = issubclass(method_class(entry["method"]), RCA)
-    own = () if like_rca else vars(base.method).keys() - {"vat_radius"}
+    own = () if like_rca else vars(base.method).keys() - shared_too
     defaults = {name: value for name, value in base.settings().items() if name not in own}
     return resolve(entry["method"], None, changes, defaults)
 
@@ -79,6 +80,9 @@ def _usual(base: Recipe) -> list[Entry]:
     def rca(**changes: Any) -> Entry:
         return {"method": "rca", **changes}
 
+    if settings["teacher"]:  # and two without it, whose mistakes are not the teacher's
+        linear = [{"method": name} for name in ("logistic", "teacher")]
+        return [*linear, rca(), rca(teacher=0.0), {"method": "vada"}]
     # Not MCC: it is certain of every row, right or wrong, and so tops the score with a worse model.
     others = [{"method": name} for name in ("vada", "dann", "dan", "adabn")]
     if base.architecture.network != "mlp":

@@ -20,6 +20,7 @@ class Batch(NamedTuple):
     source: jax.Array
     source_labels: jax.Array
     target: jax.Array
+    guesses: jax.Array | None = None  # the teacher's logits for the target
 
 
 class Forward:
@@ -47,7 +48,7 @@ class Forward:
         self, network: Network, params: Params, batch: Batch, key: jax.Array, *, sees_target: bool
     ) -> None:
         self._network, self._key, self._spare = network, key, itertools.count(_FIRST_SPARE)
-        self.params, self.labels = params, batch.source_labels
+        self.params, self.labels, self.guesses = params, batch.source_labels, batch.guesses
         self.source = self.run(batch.source, self._folded(_SOURCE))
         self._target = self.run(batch.target, self._folded(_TARGET)) if sees_target else None
         # Without the target it borrows the source's statistics: its own would already be AdaBN.

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import jax
 
 from jaxts.losses import rca_terms
+from jaxts.losses.classification import kl_divergence
 from jaxts.losses.vat import VatStyle
 from jaxts.methods.base import Method, Terms, radius_setting, rise, weight
 from jaxts.methods.forward import Forward
@@ -13,6 +14,7 @@ from jaxts.models.network import Adversary
 from jaxts.settings import is_zero, setting
 
 _CONSISTENCY = ("source_consistency", "target_consistency")
+_SHARPENING = 2  # the teacher's penalty leaves it less sure than it is right
 
 
 def _start(terms: str) -> Any:
@@ -40,6 +42,7 @@ class RCA(Method):
     )
     source_vat: float = weight(0.0, "VAT on the source", costly=True)
     target_vat: float = weight(1.0, "VAT on the target", costly=True)
+    teacher: float = weight(0.0, "agreeing with the teacher on the target", costly=True)
     joint_trains_encoder: bool = setting(
         False, "let the joint terms update the encoder, as the released code does"
     )
@@ -73,6 +76,8 @@ class RCA(Method):
             joint_trains_encoder=self.joint_trains_encoder,
             consistency=len(idle) < len(_CONSISTENCY),
         )
+        if forward.guesses is not None and not is_zero(self.teacher):
+            terms["teacher"] = kl_divergence(_SHARPENING * forward.guesses, target.logits)
         for term, clean in (("source_vat", source), ("target_vat", target)):
             key = forward.new_key()
             if not is_zero(getattr(self, term)):
@@ -92,8 +97,8 @@ class RCA(Method):
             "source_vat": (self.vat_start, self.ramp),
             "target_vat": (self.vat_start, self.ramp),
         }
-        if term == "source_joint":
-            return self.source_joint
+        if term in ("source_joint", "teacher"):
+            return getattr(self, term)
         if term not in start_and_length:
             return super().term_weight(term, progress)
         start, length = start_and_length[term]

@@ -13,7 +13,7 @@ from jaxts.settings import setting
 class Architecture:
     """Which network to build, and what it is fed."""
 
-    network: Literal["quick", "small", "large", "mlp"] = setting(
+    network: Literal["quick", "small", "large", "mlp", "linear"] = setting(
         "quick", "the network trained from scratch; mlp takes feature rows or a backbone's output"
     )
     image_size: int = setting(16, "side of the network's input, in pixels", at_least=1, at_most=512)
@@ -32,6 +32,7 @@ class Architecture:
         names=("none", *BACKBONES, "own"),
     )
     frozen: bool = setting(False, "extract the backbone's features once, in place of training it")
+    width: int = setting(256, "units in the mlp's hidden layer", at_least=1, at_most=2**14)
 
     def uses_bfloat16(self) -> bool:
         if self.precision == "auto":
@@ -42,7 +43,14 @@ class Architecture:
         if self.backbone == "none":
             return f"the {self.network} network"
         backbone = "own encoder" if self.backbone == "own" else self.backbone
-        return f"an mlp on frozen {backbone}" if self.frozen else f"all of {backbone}"
+        return (
+            f"the {self.network} network on frozen {backbone}"
+            if self.frozen
+            else f"all of {backbone}"
+        )
+
+    def is_dense(self) -> bool:
+        return self.network in ("mlp", "linear")
 
     def trains_backbone(self) -> bool:
         return self.backbone != "none" and not self.frozen

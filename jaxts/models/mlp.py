@@ -8,8 +8,6 @@ from jaxts.models.architecture import Architecture
 from jaxts.models.heads import Head
 from jaxts.models.layers import LEAKY_SLOPE, BatchNorm, Chain, Layer, Noise, he_normal
 
-WIDTH = 256
-
 
 class DenseBlock(Layer):
     """A linear layer, BatchNorm and leaky ReLU."""
@@ -22,15 +20,31 @@ class DenseBlock(Layer):
         return self.norm(jnp.matmul(x, self.kernel[...], precision="highest"), key)
 
 
+class Affine(Layer):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        self.kernel, self.bias = (
+            nnx.Param(jnp.zeros((inputs, outputs))),
+            nnx.Param(jnp.zeros(outputs)),
+        )
+
+    def __call__(self, x: jax.Array, key: jax.Array | None) -> jax.Array:
+        return jnp.matmul(x, self.kernel[...], precision="highest") + self.bias[...]
+
+
 def encoder(architecture: Architecture, features: int, rngs: nnx.Rngs) -> Layer:
-    return Chain(dense1=DenseBlock(features, WIDTH, rngs))
+    return Chain(dense1=DenseBlock(features, architecture.width, rngs))
 
 
 def class_head(architecture: Architecture, outputs: int, rngs: nnx.Rngs) -> Head:
-    return Head(Noise(architecture.dropout, architecture.noise), WIDTH, outputs, rngs)
+    return Head(Noise(architecture.dropout, architecture.noise), architecture.width, outputs, rngs)
 
 
 def adversary(architecture: Architecture, outputs: int, rngs: nnx.Rngs) -> Head:
     """It has a hidden layer: BatchNorm has already removed what a linear head could find."""
     noise = Noise(architecture.dropout, architecture.noise)
-    return Head(Chain(noise=noise, dense1=DenseBlock(WIDTH, WIDTH, rngs)), WIDTH, outputs, rngs)
+    return Head(
+        Chain(noise=noise, dense1=DenseBlock(architecture.width, architecture.width, rngs)),
+        architecture.width,
+        outputs,
+        rngs,
+    )

@@ -10,7 +10,8 @@ import jax.numpy as jnp
 from jaxts.models import cnn, mlp
 from jaxts.models.architecture import Architecture
 from jaxts.models.backbones import BACKBONES
-from jaxts.models.heads import HeadOutput
+from jaxts.models.heads import Head, HeadOutput
+from jaxts.models.layers import Chain
 from jaxts.models.parts import OwnEncoder, Part, Variables
 
 Params = dict[str, Any]
@@ -67,17 +68,21 @@ class Network:
 
     @functools.cached_property
     def encoder(self) -> Part[jax.Array]:
-        build = mlp.encoder if self.architecture.network == "mlp" else cnn.encoder
+        if self.architecture.network == "linear":  # its logits serve as its features, which are few
+            return Part(lambda _: mlp.Affine(self.encoder_inputs, self.classes))
+        build = mlp.encoder if self.architecture.is_dense() else cnn.encoder
         return Part(functools.partial(build, self.architecture, self.encoder_inputs))
 
     @functools.cached_property
     def class_head(self) -> Part[HeadOutput]:
-        build = mlp.class_head if self.architecture.network == "mlp" else cnn.head
+        if self.architecture.network == "linear":
+            return Part(lambda rngs: Head(Chain(), self.classes, self.classes, rngs))
+        build = mlp.class_head if self.architecture.is_dense() else cnn.head
         return Part(functools.partial(build, self.architecture, self.classes))
 
     @functools.cached_property
     def adversary(self) -> Part[HeadOutput]:
-        build = mlp.adversary if self.architecture.network == "mlp" else cnn.head
+        build = mlp.adversary if self.architecture.is_dense() else cnn.head
         outputs = 2 * self.classes if self.adversary_kind == "joint" else 2
         return Part(functools.partial(build, self.architecture, outputs))
 

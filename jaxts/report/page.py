@@ -59,9 +59,13 @@ def _contents(folder: Folder, manifest: Manifest, summary: dict[str, Any] | None
         so_far = "" if summary else f" after {len(selector.ended)} of {len(manifest.trials)} trials"
         before = selector.baseline.key if selector.baseline and rival else None
         after, title = chosen.key, "Before: source-only"
+        holds = f"trial {chosen.trial} ({trial_title(trial.entry)}), step {chosen.step:,}"
+        if len(decision.members) > 1:
+            numbers = ", ".join(str(member.trial) for member in decision.members)
+            holds = f"the average of trials {numbers}. The charts and examples show {holds}"
         own = {
             "headline": f"Verdict{so_far}: {decision.verdict}",
-            "holds": f"trial {chosen.trial} ({trial_title(trial.entry)}), step {chosen.step:,}",
+            "holds": holds,
             "search": trials.tables(manifest, selector, decision),
         }
     else:
@@ -78,7 +82,9 @@ def _contents(folder: Folder, manifest: Manifest, summary: dict[str, Any] | None
         "shown": trial,
         "reasons": decision.reasons,
         "can_predict": summary is not None or not is_search,
-        "oracle_accuracy": (chosen.values | (summary or {})).get("oracle_accuracy"),
+        "oracle_accuracy": (
+            (chosen.values if len(decision.members) == 1 else {}) | (summary or {})
+        ).get("oracle_accuracy"),
         "curves": sections.curves(manifest, records[chosen.trial].evaluations, chosen, rival),
         "pictures": sections.pictures(manifest, view(before), view(after), title),
         "throughput": sections.throughput(manifest, records),

@@ -5,7 +5,7 @@ from typing import Any
 
 from jaxts.config.manifest import Manifest
 from jaxts.config.space import trial_title
-from jaxts.selection.rules import RULES, VOTERS, best_of_each_trial, merit, table_columns
+from jaxts.selection.rules import AVERAGE, RULES, VOTERS, best_of_each_trial, merit, table_columns
 from jaxts.selection.selector import Decision, Selector
 
 
@@ -33,7 +33,8 @@ def tables(manifest: Manifest, selector: Selector, decision: Decision) -> dict[s
             objections[evaluation.trial].append(objection)
     return {
         "titles": [trial_title(trial.entry) for trial in manifest.trials],
-        "chosen": decision.chosen.trial,
+        "chosen": [member.trial for member in decision.members],
+        "averaged": decision.rule == AVERAGE,
         "columns": table_columns(decision.rule, oracle="oracle_accuracy" in decision.chosen.values),
         "ranking": decision.ranking,
         "opinions": opinions,

@@ -29,13 +29,20 @@ def measure(
             source = infer(network, variables, held_out.rows, "source")
             candidate = Candidate(*candidate[:3], *source, held_out.labels)
             values, probabilities = jax.device_get(compiled(_validate, *options)(candidate))
+            if manifest.averages:  # a class that the target lacks need not be kept up
+                weights = (
+                    prepared.teaching.mix[held_out.labels]
+                    / np.bincount(held_out.labels)[held_out.labels]
+                )
+                right = source.logits.argmax(axis=1) == held_out.labels
+                values["matched_accuracy"] = np.average(right, weights=weights)
         else:
             values = score_parts(compiled(_score, *options)(candidate))
     else:
         values = score_parts(scored)
     measured = {name: float(value) for name, value in values.items()}
     if oracle := prepared.oracle(own.sees_target):
-        measured["oracle_accuracy"] = oracle.accuracy(network, variables)
+        measured["oracle_accuracy"] = oracle.accuracy([(network, variables)])
     return measured, probabilities
 
 

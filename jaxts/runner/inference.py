@@ -1,13 +1,15 @@
 """Evaluation-mode passes over any number of rows, which need not fit in memory."""
 
 import dataclasses
-from collections.abc import Callable
+import functools
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
-from jaxts.data.arrays import Rows
+from jaxts.data.arrays import Rows, chunks
 from jaxts.models.compilation import compiled
 from jaxts.models.heads import HeadOutput
 from jaxts.models.network import Domain, HeadName, Network
@@ -39,6 +41,30 @@ def infer(
         return output if features else output._replace(features=np.empty((len(batch), 0)))
 
     return _in_batches(of_batch, rows)
+
+
+def averaged_logits(
+    members: Sequence[tuple[Network, Variables]],
+    rows: Rows,
+    domain: Domain = "target",
+    head: HeadName = "class",
+) -> np.ndarray:
+    """Of several networks on the same rows, which are read only once."""
+
+    def of_part(part: Rows) -> np.ndarray:
+        return averaged([infer(*m, part, domain, head, features=False).logits for m in members])
+
+    return of_part(rows) if len(members) == 1 else np.concatenate([*map(of_part, chunks(rows))])
+
+
+def averaged(logits: Sequence[Any]) -> Any:
+    """The logarithm of the mean softmax, in NumPy or traced. One model's stay as they are."""
+    if len(logits) == 1:
+        return logits[0]
+    xp = logits[0].__array_namespace__()
+    shifted = xp.stack([own - own.max(axis=1, keepdims=True) for own in logits])
+    logs = shifted - xp.log(xp.exp(shifted).sum(axis=2, keepdims=True))
+    return functools.reduce(xp.logaddexp, logs) - math.log(len(logits))
 
 
 def extractor(network: Network, backbone: Variables) -> Callable[[Any], Any]:

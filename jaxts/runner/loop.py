@@ -13,6 +13,7 @@ import jax
 import numpy as np
 
 from jaxts.config.manifest import Manifest
+from jaxts.methods import RCA
 from jaxts.models.parts import Variables
 from jaxts.runner import hosts
 from jaxts.runner.evaluation import measure
@@ -58,6 +59,8 @@ class Loop:
         A run splits each batch over all devices. A search gives each device trials of its own.
         """
         manifest, devices = self._manifest, jax.local_devices()
+        if manifest.averages:  # once, and not in each thread
+            _ = self._prepared.teaching.mix, self._prepared.teaching.teacher
         if not self._record(BASELINE).has_ended:  # first, since the guards of others depend on it
             self._train([BASELINE], devices[:1] if manifest.is_search else jax.devices())
         waiting = [t for t in range(len(manifest.trials)) if not self._record(t).has_ended]
@@ -94,25 +97,17 @@ class Loop:
         return [same[i : i + size] for same in alike.values() for i in range(0, len(same), size)]
 
     def _train(self, trials: list[int], devices: Sequence[jax.Device]) -> None:
-        manifest, cut_short, clock = self._manifest, self._history.cut_short, time.monotonic()
+        manifest, clock = self._manifest, time.monotonic()
         first, step = manifest.trials[trials[0]], self._record(trials[0]).step
-        network, recipes = manifest.network(trials[0]), [*map(manifest.recipe, trials)]
-        states = [
-            cut_short.pop(trial)
-            if trial in cut_short
-            else fresh_state(network, recipe, self._prepared.pretrained)
-            for trial, recipe in zip(trials, recipes, strict=True)
-        ]
-        place = first.sees_target, *devices
-        data = self._placed.get(place) or self._prepared.data(first.sees_target)
-        trainer = Trainer(network, recipes, states, data, devices, first.code)
-        self._placed[place] = trainer.data
-        del states
-
+        trainer = None if first.is_solved else self._trainer(trials, devices)
         while running := [trial for trial in trials if not self._record(trial).has_ended]:
             count = min(first.plan.eval_every, first.plan.steps - step)
             # A program that calls FAISS is never cached, so a search scores apart from the scan.
-            outcomes = trainer.advance(count, scored=not manifest.is_search)
+            outcomes = (
+                trainer.advance(count, scored=not manifest.is_search)
+                if trainer
+                else [self._solution(trial) for trial in trials]
+            )
             step += count
             measured = {
                 trial: (outcome.state, self._measured(trial, outcome))
@@ -129,6 +124,34 @@ class Loop:
                     except BaseException:
                         self._halted = True
                         raise
+
+    def _trainer(self, trials: list[int], devices: Sequence[jax.Device]) -> Trainer:
+        manifest, prepared, cut_short = self._manifest, self._prepared, self._history.cut_short
+        first, network = manifest.trials[trials[0]], manifest.network(trials[0])
+        recipes = [*map(manifest.recipe, trials)]
+        states = [
+            cut_short.pop(trial)
+            if trial in cut_short
+            else fresh_state(network, recipe, prepared.pretrained)
+            for trial, recipe in zip(trials, recipes, strict=True)
+        ]
+        taught = isinstance(method := recipes[0].method, RCA) and method.teacher > 0
+        guide = prepared.teaching.guide(sees_target=first.sees_target, taught=taught)
+        place = first.sees_target, *devices
+        data = self._placed.get(place) or prepared.data(first.sees_target)
+        trainer = Trainer(network, recipes, states, data, devices, first.code, guide)
+        self._placed[place] = trainer.data
+        return trainer
+
+    def _solution(self, trial: int) -> Outcome:
+        """A linear model, as if it had taken all its steps."""
+        own, teaching = self._manifest.trials[trial], self._prepared.teaching
+        linear = teaching.teacher if own.sees_target else teaching.logistic
+        same = {"kernel": np.eye(len(linear.bias), dtype="f"), "bias": np.zeros_like(linear.bias)}
+        params = {"encoder": linear._asdict(), "class_head": {"linear": same}}
+        blank: Any = {"encoder": {}, "class_head": {}}
+        statistics = {"source": blank, "target": blank}
+        return Outcome(TrainState(own.plan.steps, params, statistics, ()), {}, None)
 
     def _measured(
         self, trial: int, outcome: Outcome

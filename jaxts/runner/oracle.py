@@ -1,12 +1,14 @@
 """Accuracy against target labels. They go no further than this file, and never to the device."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from jaxts.data.arrays import Rows, digest, fingerprint, sample_rows, subset
 from jaxts.data.dataset import Dataset, Label
 from jaxts.models.network import Network
 from jaxts.models.parts import Variables
-from jaxts.runner.inference import infer
+from jaxts.runner.inference import averaged_logits
 
 
 class Oracle:
@@ -19,10 +21,12 @@ class Oracle:
         self._sample = sample_rows(len(inputs), most_rows)
         self.sha256 = oracle_sha256(labelled, classes)
 
-    def accuracy(self, network: Network, variables: Variables, *, whole: bool = False) -> float:
+    def accuracy(
+        self, members: Sequence[tuple[Network, Variables]], *, whole: bool = False
+    ) -> float:
         """On a fixed sample of the rows, or on all."""
         rows = slice(None) if whole else self._sample
-        logits = infer(network, variables, subset(self._inputs, rows), features=False).logits
+        logits = averaged_logits(members, subset(self._inputs, rows))
         return float(np.mean(logits.argmax(axis=-1) == self._labels[rows]))
 
 

@@ -20,6 +20,7 @@ from jaxts.models.parts import Variables
 from jaxts.runner.console import counted
 from jaxts.runner.oracle import Oracle
 from jaxts.runner.preprocessing import Preprocessing
+from jaxts.runner.teaching import Teaching
 from jaxts.training.inference import rows_at_once
 from jaxts.training.loop import TrainingData
 
@@ -77,6 +78,11 @@ class Prepared:
         )
         return trained, held_out
 
+    @functools.cached_property
+    def teaching(self) -> Teaching:
+        adapts = self.preprocessing.scales and any(t.sees_target for t in self.manifest.trials)
+        return Teaching(self.manifest, *self.source[0], self.data(True).target if adapts else None)
+
     def _data(self, sees_target: bool) -> TrainingData:
         preprocessing = self.preprocessing.seeing_target(sees_target)
         target = _at_hand(self._rows(preprocessing, self.inputs.target, "target"))
@@ -103,6 +109,11 @@ class Prepared:
         of_target = Scaling.of(rows, of_source)
         if not any(of_target.apply(chunk).any() for chunk in chunks(rows)):
             raise InputError(f"{target.name}: all rows are the same")
+        if self.manifest.settings["target_balance"] != "source":
+            # Its own scaling would take a difference in balance for one in units.
+            labels = source.class_indices(self.manifest.schema.classes)
+            if not of_source.is_far(self._rows(unscaled, source, "source"), labels, rows):
+                of_target = of_source
         return dataclasses.replace(unscaled, scalings={"source": of_source, "target": of_target})
 
     def _rows(self, preprocessing: Preprocessing, dataset: Dataset, domain: Domain) -> Rows:

@@ -10,6 +10,7 @@ import numpy as np
 from jaxts.data.arrays import size_in_bytes
 from jaxts.methods.forward import Batch
 from jaxts.models.compilation import compiled
+from jaxts.training.balance import UNGUIDED, Guide
 from jaxts.training.loop import TrainingData, draw_rows
 from jaxts.training.recipe import Recipe
 
@@ -25,8 +26,8 @@ class Stream:
         seconds_waited: how long training has stood still for data.
     """
 
-    def __init__(self, recipe: Recipe, data: TrainingData) -> None:
-        self._recipe, self._data = recipe, data
+    def __init__(self, recipe: Recipe, data: TrainingData, guide: Guide = UNGUIDED) -> None:
+        self._recipe, self._data, self._guide = recipe, data, guide
         step_bytes = 2 * recipe.plan.batch_size * size_in_bytes(data.source) // len(data.source)
         self._most_steps = max(1, _BYTES_IN_A_PIECE // step_bytes)
         self.seconds_waited = 0.0
@@ -36,7 +37,7 @@ class Stream:
         length = next(n for n in range(min(count, self._most_steps), 0, -1) if count % n == 0)
         sizes = len(self._data.source), len(self._data.target)
         steps = np.arange(first_step, first_step + count, dtype=np.int32)
-        drawn = jax.device_get(compiled(_draw_all, sizes)(self._recipe, steps))
+        drawn = jax.device_get(compiled(_draw_all, sizes)(self._recipe, self._guide, steps))
         source_rows, target_rows = (rows.reshape(count // length, -1) for rows in drawn)
 
         def read(piece: int) -> Batch:
@@ -58,5 +59,7 @@ class Stream:
                 yield batches
 
 
-def _draw_all(sizes: tuple[int, int], recipe: Recipe, steps: jax.Array) -> tuple[jax.Array, ...]:
-    return jax.vmap(lambda step: draw_rows(recipe.plan, sizes, step))(steps)
+def _draw_all(
+    sizes: tuple[int, int], recipe: Recipe, guide: Guide, steps: jax.Array
+) -> list[jax.Array]:
+    return jax.vmap(lambda step: draw_rows(recipe.plan, sizes, guide, step))(steps)

@@ -13,6 +13,7 @@ from jaxts.models.network import Network
 from jaxts.models.parts import Variables
 from jaxts.runner.streaming import Stream
 from jaxts.scores.transfer import TransferScore
+from jaxts.training.balance import UNGUIDED, Guide
 from jaxts.training.devices import BATCH_AXIS
 from jaxts.training.loop import TrainingData, train_and_score, train_stacked, train_steps
 from jaxts.training.recipe import Recipe
@@ -44,14 +45,15 @@ class Trainer:
         data: TrainingData,
         devices: Sequence[jax.Device] | None = None,
         code: str | None = None,
+        guide: Guide = UNGUIDED,
     ) -> None:
         self._network, self._lanes, self._code = network, len(recipes), code
         self._mesh = Mesh(np.array(devices or jax.devices()), (BATCH_AXIS,))
         self._step, state, recipe = int(states[0].step), states[0], recipes[0]
-        self.stream = Stream(recipe, data) if recipe.plan.stream == "always" else None
+        self.stream = Stream(recipe, data, guide) if recipe.plan.stream == "always" else None
         if self._lanes > 1:
             state, recipe = _stacked(states)._replace(step=state.step), _stacked(recipes)
-        self._state, self._recipe = self._placed((state, recipe))
+        self._state, self._recipe, self._guide = self._placed((state, recipe, guide))
         self.data = data if self.stream else self._placed(data)
 
     def advance(self, count: int, *, scored: bool = False) -> list[Outcome]:
@@ -78,7 +80,7 @@ class Trainer:
     def _call(self, function: Any, count: int, data: Any) -> Any:
         call = compiled(function, self._network, count, donate=True, code=self._code)
         with jax.set_mesh(self._mesh):
-            self._state, metrics = call(self._state, data, self._recipe)
+            self._state, metrics = call(self._state, data, self._recipe, self._guide)
         return jax.device_get(metrics)  # waits, so that streamed pieces do not pile up
 
     def _placed(self, tree: Tree) -> Tree:

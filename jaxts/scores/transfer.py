@@ -37,7 +37,8 @@ def score(
 
     It works eagerly, under `jit`, `scan`, `cond`, `vmap` and `shard_map` (each shard on its own),
     and as an auxiliary output of `grad`. Compare models on the same rows and with the same key. A
-    NaN in any input gives a NaN value.
+    NaN in any input gives a NaN value. It favours confident predictions that split the rows evenly
+    among the classes, so on an unbalanced target a worse model may score higher.
 
     Args:
         features: [N, D] inputs of the last linear layer, in evaluation mode.

@@ -22,19 +22,22 @@ class Guards:
     def __init__(self, manifest: Manifest, source_only: Sequence[Evaluation] = ()) -> None:
         self._manifest, self._source_only = manifest, source_only
         self.rule = COMBINED if manifest.is_search else "transfer_score"
-        self.baseline = best(source_only, self.rule)
+        self.baseline = best(source_only[-1:] if manifest.averages else source_only, self.rule)
 
     def objection(self, evaluation: Evaluation) -> str | None:
         if not math.isfinite(merit(evaluation, self.rule)):
             return "its score is not finite"
         if not self.is_ramped(evaluation):
-            return "its ramps were not over"
+            return "it came too early, or before its ramps were over"
         if evaluation.trial == BASELINE or self.baseline is None:
             return None
-        had, has = (e.values["source_accuracy"] for e in (self.baseline, evaluation))
+        accuracy = "matched_accuracy" if self._manifest.averages else "source_accuracy"
+        had, has = (e.values[accuracy] for e in (self.baseline, evaluation))
         error = math.sqrt(had * (1 - had) / self._manifest.held_out_rows)
         if has < had - _SOURCE_LOSS - 2 * error:
             return f"source accuracy fell from {had:.0%} to {has:.0%}"
+        if self._manifest.averages:  # the target may well lack a class
+            return None
         classes = self._manifest.schema.classes
         before, after = (class_counts(e, len(classes)) for e in (self.baseline, evaluation))
         # Source-only may heap a shifted target on one class, which then rightly shrinks.
@@ -60,6 +63,8 @@ class Guards:
             return False
 
         def behind(evaluation: Evaluation) -> bool:
+            if self._manifest.averages:
+                return False
             rival = best((e for e in self._source_only if e.step <= evaluation.step), self.rule)
             return rival is not None and merit(evaluation, self.rule) < merit(rival, self.rule)
 

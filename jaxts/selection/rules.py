@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from jaxts.selection.records import Evaluation
 from jaxts.validators import VALIDATORS
 
+AVERAGE = "average"  # no ranking, but the default where the pool has the teacher
 COMBINED = "combined"
 RULES = {COMBINED: "Score + ClassAMI"} | {name: v.title for name, v in VALIDATORS.items()}
 """The title of each rule. A search's default adds ClassAMI to the Transfer Score, because mere
@@ -34,6 +35,8 @@ def best(evaluations: Iterable[Evaluation], rule: str) -> Evaluation | None:
 def best_of_each_trial(evaluations: Iterable[Evaluation], rule: str) -> list[Evaluation]:
     """Best first. EnsV is not known while trials train, so it ranks those of the default rule."""
     by_trial = itertools.groupby(sorted(evaluations, key=lambda e: e.key), lambda e: e.trial)
+    if rule == AVERAGE:  # the last of each, by how well it agrees with the pool
+        return sorted(([*own][-1] for _, own in by_trial), key=lambda e: -e.values.get("ensv", 0))
     within = COMBINED if rule == "ensv" else rule
     found = filter(None, (best(own, within) for _, own in by_trial))
     return sorted(found, key=lambda e: (-merit(e, rule), -merit(e, within)))
@@ -41,5 +44,8 @@ def best_of_each_trial(evaluations: Iterable[Evaluation], rule: str) -> list[Eva
 
 def table_columns(rule: str, *, oracle: bool) -> dict[str, str]:
     """The names and titles of the values that a table of trials lists."""
-    titles = {name: RULES[name] for name in (rule, *VOTERS, "source_accuracy")}
+    titles = {
+        name: RULES[name]
+        for name in ("ensv" if rule == AVERAGE else rule, *VOTERS, "source_accuracy")
+    }
     return titles | ({"oracle_accuracy": "oracle accuracy"} if oracle else {})

@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxts.config.manifest import Manifest
 from jaxts.errors import DivergedError, InputError
+from jaxts.selection.averaging import deliver
 from jaxts.selection.guards import Guards
 from jaxts.selection.records import (
     BASELINE,
@@ -18,7 +19,7 @@ from jaxts.selection.records import (
     Status,
     all_evaluations,
 )
-from jaxts.selection.rules import COMBINED, RULES, best, best_of_each_trial, merit
+from jaxts.selection.rules import AVERAGE, COMBINED, RULES, best, best_of_each_trial, merit
 from jaxts.selection.saturation import WINDOW, settled_window
 from jaxts.selection.verdict import KEEP_SOURCE_ONLY, judge
 
@@ -27,9 +28,13 @@ class Decision(NamedTuple):
     rule: str
     verdict: str | None  # a run has none: it has nothing to compare with
     reasons: list[str]
-    chosen: Evaluation
+    members: list[Evaluation]  # the models to deliver, averaged if they are several
     ranking: list[Evaluation]  # the best of each trial that passed the guards
     rejections: dict[int, str]  # why each other trial has none
+
+    @property
+    def chosen(self) -> Evaluation:
+        return self.members[0]
 
 
 class Selector:
@@ -39,7 +44,9 @@ class Selector:
         self._manifest, self._records = manifest, records
         self._first = records.get(BASELINE, Record()).evaluations
         self.guards = Guards(manifest, self._first if manifest.is_search else ())
-        self.rules = list(RULES) if manifest.is_search else [self.guards.rule]
+        self.rules = (
+            [AVERAGE] * manifest.averages + [*RULES] if manifest.is_search else [self.guards.rule]
+        )
 
     def status(self, trial: int) -> Status:
         """After its latest evaluation."""
@@ -53,8 +60,8 @@ class Selector:
     def leaders(self, evaluations: Iterable[Evaluation], rule: str) -> list[Evaluation]:
         """Those of `evaluations` that `rule` may choose if no better one comes."""
         passing = self.guards.passing(evaluations)
-        if rule == "ensv":  # it is known only at the end
-            return best_of_each_trial(passing, COMBINED)
+        if rule in ("ensv", AVERAGE):  # they are known only at the end
+            return best_of_each_trial(passing, COMBINED if rule == "ensv" else rule)
         unripe = None if self._manifest.is_search else self._first[-1]
         leader = best(self._settled or passing, rule) or unripe
         return [evaluation for evaluation in (self.guards.baseline, leader) if evaluation]
@@ -84,7 +91,7 @@ class Selector:
             raise InputError(f"there is no rule {rule!r} for a {kind}; choose from {allowed}")
         if not self._manifest.is_search:
             (chosen,) = self.leaders(self._first, rule)
-            return Decision(rule, None, [self._why(chosen)], chosen, [chosen], {})
+            return Decision(rule, None, [self._why(chosen)], [chosen], [chosen], {})
 
         ranking, baseline = best_of_each_trial(self.passing, rule), self.baseline
         if not ranking:
@@ -93,19 +100,21 @@ class Selector:
         rejections = {
             trial: "it diverged"
             if record.status == "diverged"
-            else self.guards.objection(record.evaluations[-1]) or f"it has no {RULES[rule]}"
+            else self.guards.objection(record.evaluations[-1]) or f"it has no {RULES.get(rule)}"
             for trial, record in self.ended.items()
             if trial not in ranked
         }
+        if rule == AVERAGE:
+            return Decision(rule, *deliver(self._manifest, ranking), ranking, rejections)
         verdict, reasons = judge(self._manifest, ranking, baseline, rule)
         chosen = ranking[0]
         if verdict == KEEP_SOURCE_ONLY and self._manifest.trials[chosen.trial].sees_target:
             chosen = baseline or chosen
-        return Decision(rule, verdict, reasons, chosen, ranking, rejections)
+        return Decision(rule, verdict, reasons, [chosen], ranking, rejections)
 
     def choices(self) -> set[Key]:
         """The checkpoint that each rule chooses in the end, and source-only's."""
-        chosen = [self.decide(rule).chosen for rule in self.rules]
+        chosen = [member for rule in self.rules for member in self.decide(rule).members]
         return {evaluation.key for evaluation in (*chosen, self.guards.baseline) if evaluation}
 
     @functools.cached_property
@@ -131,7 +140,8 @@ class Selector:
     @functools.cached_property
     def baseline(self) -> Evaluation | None:
         """Source-only's best in the pool; None if that diverged."""
-        return best((e for e in self.pool if e.trial == BASELINE), COMBINED)
+        key = self.guards.baseline and self.guards.baseline.key
+        return next((evaluation for evaluation in self.pool if evaluation.key == key), None)
 
     @property
     def _stops_early(self) -> bool:
@@ -145,9 +155,9 @@ class Selector:
 
     def _why(self, chosen: Evaluation) -> str:
         if self.guards.objection(chosen):
-            return "It is the latest. None is chosen until the ramps are over."
+            return "It is the latest. It is too early in training to choose."
         among = "first three evaluations that had settled"
         return (
-            f"Of the {among if self._settled else 'checkpoints after the ramps'}, "
+            f"Of the {among if self._settled else 'checkpoints late enough to be chosen'}, "
             f"it has the highest Transfer Score, {chosen.values['transfer_score']:.3f}."
         )

@@ -36,6 +36,7 @@ def summarize(manifest: Manifest, records: Records, decision: Decision) -> dict[
         "rule": decision.rule,
         "selected_trial": chosen.trial,
         "selected_step": chosen.step,
+        "members": [{"trial": member.trial, "step": member.step} for member in decision.members],
         "ranking": [row(evaluation) for evaluation in decision.ranking],
         "rejected": [about(t) | {"reason": reason} for t, reason in decision.rejections.items()],
     }

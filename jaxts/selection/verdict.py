@@ -1,5 +1,7 @@
 """Whether adapting helped, in plain words."""
 
+import math
+
 import numpy as np
 
 from jaxts.config.manifest import Manifest
@@ -35,7 +37,7 @@ def judge(
         f"{trial_title(trials[winner.trial].entry)} ranks first by {title}: "
         f"{winner.values[rule]:.3f}, against {baseline.values[rule]:.3f} for source-only."
     )
-    doubts = []
+    doubts = unlearnt(manifest, winner)
     if against := [name for name in VOTERS if merit(winner, name) < merit(baseline, name)]:
         doubts.append(f"The validators disagree: source-only is ahead by {_titles(against)}.")
     classes = manifest.schema.classes
@@ -52,8 +54,8 @@ def judge(
             return KEEP_SOURCE_ONLY, [
                 lead,
                 f"But it takes {change} of the target, and source-only, whose classes match the "
-                "target's clusters, is sure of those rows. The target seems to be mostly that "
-                "class, and adaptation, which evens classes out, then does harm.",
+                "target's clusters, is sure of those rows. Adaptation evens classes out, which "
+                "does harm if that class really is so large.",
             ]
         doubts.append(
             f"It has moved the class balance far from source-only's: {change} of the target. "
@@ -68,6 +70,16 @@ def judge(
         lead,
         f"It beats source-only by {_titles(ahead)}.",
         f"No class's share of the target moves by more than {100 * shift:.0f} points.",
+    ]
+
+
+def unlearnt(manifest: Manifest, evaluation: Evaluation) -> list[str]:
+    """A doubt, if the model does not clearly beat guessing on the source."""
+    accuracy, chance = evaluation.values["source_accuracy"], 1 / len(manifest.schema.classes)
+    if accuracy > chance + 2 * math.sqrt(chance * (1 - chance) / manifest.held_out_rows) + 0.01:
+        return []
+    return [
+        f"Held-out source accuracy is {accuracy:.1%}, not clearly above a guess's {chance:.1%}."
     ]
 
 

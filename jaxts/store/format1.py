@@ -19,7 +19,6 @@ import numpy as np
 from jaxts.config.defaults import without_auto
 from jaxts.config.manifest import BackboneRecord, Manifest, Trial
 from jaxts.config.resolving import resolve
-from jaxts.config.space import trial_recipe
 from jaxts.data.schema import Schema
 from jaxts.errors import InputError
 from jaxts.files import write_atomically
@@ -28,7 +27,16 @@ from jaxts.selection.selector import Selector
 from jaxts.store.folder import Folder, evaluations_of, named, read_json, reading
 from jaxts.store.tensors import Tensors, read_tensors, save_tensors
 from jaxts.store.views import View
+from jaxts.training.recipe import Recipe
 
+# What the settings that came later stood at.
+_THEN = {
+    "target_balance": "source",
+    "metric": "accuracy",
+    "teacher": 0.0,
+    "choose_after": 0.0,
+    "width": 256,
+}
 _LAYER = re.compile(
     r"((?:params|statistics(?:\.source|\.target)?|optimizer\.\w+)\.)"
     r"(encoder|class_head\.body|adversary\.body)\.layers\.(\d+)"
@@ -107,7 +115,7 @@ class Format1Folder(Folder):
         stored = read_json(self._description) or {}
         with reading(self._description):
             schema = Schema.from_json(stored)
-            base = without_auto(resolve(stored["method"], None, stored["settings"]), schema)
+            base = without_auto(resolve(stored["method"], None, stored["settings"], _THEN), schema)
             manifest = Manifest(
                 "run",
                 stored["method"],
@@ -119,9 +127,17 @@ class Format1Folder(Folder):
             )
             if not self._is_search:
                 return manifest
-            trials = tuple(Trial.of(trial_recipe(base, entry), entry) for entry in stored["trials"])
+            trials = tuple(_trial(base, entry) for entry in stored["trials"])
             own = {name: stored[name] for name in ("held_out_rows", "prune")}
             return dataclasses.replace(manifest, kind="search", trials=trials, **own)
+
+
+def _trial(base: Recipe, entry: dict[str, Any]) -> Trial:
+    """Of RCA's own settings, another method then took the radius alone."""
+    own = () if entry["method"] == base.method.name else vars(base.method).keys() - {"vat_radius"}
+    defaults = {name: value for name, value in base.settings().items() if name not in own}
+    changes = {name: value for name, value in entry.items() if name != "method"}
+    return Trial.of(resolve(entry["method"], None, changes, defaults), entry)
 
 
 def remove_old_files(path: Path) -> None:

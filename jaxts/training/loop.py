@@ -10,6 +10,7 @@ from jaxts.methods.base import Terms
 from jaxts.methods.forward import Batch
 from jaxts.models.network import Network
 from jaxts.scores.transfer import TransferScore, score
+from jaxts.training.balance import UNGUIDED, Guide
 from jaxts.training.devices import gather_rows, split_rows
 from jaxts.training.inference import infer_all
 from jaxts.training.recipe import Plan, Recipe
@@ -28,7 +29,12 @@ class TrainingData(NamedTuple):
 
 
 def train_steps(
-    network: Network, count: int, state: TrainState, data: TrainingData | Batch, recipe: Recipe
+    network: Network,
+    count: int,
+    state: TrainState,
+    data: TrainingData | Batch,
+    recipe: Recipe,
+    guide: Guide = UNGUIDED,
 ) -> tuple[TrainState, Terms]:
     """Scan `count` steps. Returns the new state and the mean of each loss.
 
@@ -38,9 +44,10 @@ def train_steps(
 
     def step(state: TrainState, index: jax.Array) -> tuple[TrainState, Terms]:
         if isinstance(data, Batch):
-            source, labels, target = (stacked[index] for stacked in data)
+            source, labels, target = (stacked[index] for stacked in data[:3])
         else:
-            rows, target_rows = draw_rows(plan, (len(data.source), len(data.target)), state.step)
+            sizes = len(data.source), len(data.target)
+            rows, target_rows = draw_rows(plan, sizes, guide, state.step)
             source, labels = data.source[rows], data.source_labels[rows]
             target = data.target[target_rows]
         source, labels, target = split_rows(
@@ -50,7 +57,8 @@ def train_steps(
         if not augmentation.is_off():
             source = augmentation.apply(source, source_key)
             target = augmentation.geometric().apply(target, target_key)
-        batch, progress = Batch(source, labels, target), state.step / plan.steps
+        guesses = guide.teacher.logits(target) if guide.teacher else None
+        batch, progress = Batch(source, labels, target, guesses), state.step / plan.steps
         return train_step(
             network, recipe.method, recipe.optimization, state, batch, loss_key, progress
         )
@@ -60,35 +68,47 @@ def train_steps(
 
 
 def train_stacked(
-    network: Network, count: int, states: TrainState, data: TrainingData | Batch, recipes: Recipe
+    network: Network,
+    count: int,
+    states: TrainState,
+    data: TrainingData | Batch,
+    recipes: Recipe,
+    guide: Guide,
 ) -> tuple[TrainState, Terms]:
     """`train_steps` under `vmap`. The step and the first seed serve all, and so does each batch."""
     seed = jnp.asarray(recipes.plan.seed)[0]
     return jax.vmap(
-        lambda state, recipe: train_steps(network, count, state, data, recipe.with_seed(seed)),
+        lambda state, recipe: train_steps(
+            network, count, state, data, recipe.with_seed(seed), guide
+        ),
         in_axes=(_STACKED, 0),
         out_axes=(_STACKED, 0),
     )(states, recipes)
 
 
 def train_and_score(
-    network: Network, count: int, state: TrainState, data: TrainingData, recipe: Recipe
+    network: Network,
+    count: int,
+    state: TrainState,
+    data: TrainingData,
+    recipe: Recipe,
+    guide: Guide = UNGUIDED,
 ) -> tuple[TrainState, tuple[Terms, TransferScore]]:
     """`train_steps` and then the score, FAISS included, as one program."""
-    state, losses = train_steps(network, count, state, data, recipe)
+    state, losses = train_steps(network, count, state, data, recipe, guide)
     output = infer_all(network, state.variables, data.scored)
     weights, plan = network.class_weights(state.params), recipe.plan
     transfer = score(*output, weights, probes=plan.probes, neighbors=plan.neighbors)
     return gather_rows((state, (losses, transfer)))
 
 
-def draw_rows(plan: Plan, sizes: tuple[int, int], step: jax.Array) -> tuple[jax.Array, jax.Array]:
+def draw_rows(plan: Plan, sizes: tuple[int, int], guide: Guide, step: jax.Array) -> list[jax.Array]:
     """The source and target rows of a step's batch, from sets of these sizes."""
-    source_key, target_key = jax.random.split(_step_keys(plan.seed, step)[0])
-    return (
-        randomness.indices(source_key, plan.batch_size, sizes[0]),
-        randomness.indices(target_key, plan.batch_size, sizes[1]),
-    )
+    keys, count = jax.random.split(_step_keys(plan.seed, step)[0]), plan.batch_size
+    return [
+        strata.draw(key, count) if strata else randomness.indices(key, count, size)
+        for key, size, strata in zip(keys, sizes, guide[:2], strict=True)
+    ]
 
 
 def _step_keys(seed: jax.Array | int, step: jax.Array) -> jax.Array:

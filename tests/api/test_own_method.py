@@ -121,7 +121,7 @@ def test_slots_and_plain_attributes_weigh_terms_too():
 
 def test_an_instance_leaves_our_own_defaults_to_the_data():
     assert resolve(RCA(entropy=2.0), None, {}, FEATURE_ROWS).method == RCA(
-        entropy=2, vat_radius=0.3
+        entropy=2, vat_radius=0.3, teacher=1
     )
 
 

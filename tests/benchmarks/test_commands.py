@@ -41,4 +41,5 @@ def test_the_accelerator_benchmark_runs_every_part():
         assert all(timing["median"] > 0 for timing in table["timings"].values())
     (run,) = results["accuracy"][0]["runs"]
     assert run["selected_step"] == 4
+    assert 0.3 < results["accuracy"][0]["plain_oracle_accuracy"] < 0.9
     assert all(0 < run[f"{name}_oracle_accuracy"] < 1 for name in ("rca", "source_only", "adabn"))

@@ -11,7 +11,7 @@ from jaxts.data.schema import DomainSchema, Schema
 from jaxts.data.transforms.pixels import PixelRange
 
 TABLE, DIGITS, PHOTOS = (
-    from_arrays("data", np.zeros(shape)) for shape in ((2, 5), (2, 63, 99), (2, 99, 64))
+    from_arrays("data", np.zeros(shape), [0, 1]) for shape in ((2, 5), (2, 63, 99), (2, 99, 64))
 )
 
 
@@ -32,6 +32,15 @@ def test_the_network_follows_the_data(monkeypatch):
     assert chosen(PHOTOS) == ("mlp", "resnet18", True)
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     assert chosen(PHOTOS) == ("mlp", "resnet18", False)
+
+
+def test_many_classes_and_rows_get_more_room_and_steps():
+    many = from_arrays("data", np.zeros((34_500, 1)), np.arange(34_500) % 345)
+    sizes = [
+        [configure(data, None, {}).settings()[name] for name in ("batch_size", "width", "steps")]
+        for data in (TABLE, many)
+    ]
+    assert sizes == [[64, 256, 400], [256, 512, 1200]]
 
 
 def test_the_users_choice_wins():

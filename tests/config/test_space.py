@@ -19,7 +19,8 @@ PHOTOS = resolve("rca", None, {"backbone": "resnet18"}, FINE_TUNING)
 @pytest.mark.parametrize("base", [DIGITS, ROWS, PHOTOS, resolve("rca", "mnist-svhn", {})])
 def test_the_usual_pool_covers_the_methods_and_augments_where_the_encoder_trains(base):
     configs = [trial_recipe(base, trial) for trial in choose_trials(base, None, None)]
-    assert {config.method.name for config in configs} == METHODS.keys() - {"mcc"}
+    left_out = {"adabn", "dan", "dann"} if base is ROWS else {"logistic", "teacher"}
+    assert {config.method.name for config in configs} == METHODS.keys() - {"mcc", *left_out}
     assert len(set(configs)) == len(configs)
     assert any(not config.augmentation.is_off() for config in configs) == (base is not ROWS)
 
@@ -29,7 +30,7 @@ def test_any_count_starts_with_source_only_and_extends_a_shorter_search(count):
     trials = choose_trials(ROWS, None, count)
     assert (len(trials), trials[0]) == (count, {"method": "source-only"})
     assert trials == choose_trials(ROWS, None, 60)[:count]
-    assert trial_recipe(ROWS, trials[-1]).plan == ROWS.plan
+    assert trial_recipe(ROWS, trials[-1]).plan.steps in (1, ROWS.plan.steps)
 
 
 def test_lists_are_a_grid(tmp_path):
@@ -48,6 +49,11 @@ def test_rcas_own_settings_do_not_reach_other_methods():
     vada = trial_recipe(ROWS, {"method": "vada"}).method
     assert (vada.entropy, vada.vat_radius) == (0.3, FEATURE_ROWS["vat_radius"])
     assert trial_recipe(ROWS, {"method": "rca"}) == ROWS
+
+
+def test_a_ramp_reaches_other_methods_and_a_radius_for_each_pixel_does_not():
+    vada = trial_recipe(resolve("rca", "svhn-mnist", {"ramp": 0.6}), {"method": "vada"}).method
+    assert (vada.ramp, vada.vat_radius) == (0.6, 3)
 
 
 @pytest.mark.parametrize(

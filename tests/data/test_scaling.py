@@ -52,3 +52,11 @@ def test_a_rare_word_outside_the_sample_is_kept():
 def test_a_column_that_only_the_target_never_varies_still_counts_in_new_rows():
     scaling = Scaling.of(ROWS * [1, 1, 0], Scaling.of(ROWS))
     assert (scaling.apply(ROWS)[:, 2] > 0).all()
+
+
+def test_another_balance_is_not_far_but_an_offset_is():
+    rng, labels = np.random.default_rng(0), np.arange(90) % 3
+    source, one_class = (9 * np.eye(5)[k] + rng.normal(size=(90, 5)) for k in (labels, 0 * labels))
+    scaling = Scaling.of(source)
+    assert not scaling.is_far(source, labels, one_class)
+    assert scaling.is_far(source, labels, source + 9)

@@ -34,10 +34,11 @@ def chosen(scores, **settings):
 
 def test_the_best_is_the_highest_score_after_the_ramps():
     assert chosen([9, 8]) == 2
-    assert "until the ramps are over" in replay([9, 8])[0].reasons[0]
+    assert "too early in training" in replay([9, 8])[0].reasons[0]
     assert chosen([9, 9, 3, 2]) == 3
     assert chosen([9, 9, 1, 3, 2], alignment_start=0.2) == 5
     assert chosen([9, 9, 1, 3, 3]) == 4
+    assert chosen([9, 9, 9, 9, 1, 2], choose_after=0.5) == 6
 
 
 @pytest.mark.parametrize("bad", [math.nan, math.inf])

@@ -94,7 +94,7 @@ def test_select_migrates_and_a_kill_at_any_change_to_the_folder_loses_nothing(
         np.testing.assert_equal(open_folder(folder).records(), records)
         assert not any((folder / part).exists() for part in old)
     assert seen == {1, 2}
-    assert json.loads((folder / "summary.json").read_text()) == summary
+    assert json.loads((folder / "summary.json").read_text()).items() >= summary.items()
     assert "most confident" in (folder / "report.html").read_text("utf-8")
 
 

@@ -9,6 +9,7 @@ from jaxts.data.arrays import Rows, chunks, sample_rows
 _SAMPLED_VALUES = 2**23
 _FEWEST_SAMPLED_ROWS = 64
 _NARROW = 32  # features
+_FAR = 0.5  # a squared distance, as a share of the source's variance
 
 
 class Scaling(NamedTuple):
@@ -52,6 +53,21 @@ class Scaling(NamedTuple):
         # keeps the length of a narrow row, where it carries much of the information.
         floor = _NARROW / scaled.shape[1]
         return scaled * ((1 + floor) / ((scaled**2).sum(axis=1, keepdims=True) + floor)) ** 0.5
+
+    def is_far(self, source: Rows, labels: np.ndarray, target: Rows) -> bool:
+        """Whether the target lies further off than any mix of the source's classes would."""
+        rows, others = (
+            sample_rows(len(r), _SAMPLED_VALUES // r.shape[1] + 64) for r in (source, target)
+        )
+        scaled, wanted = self.apply(source[rows]), self.apply(target[others]).mean(axis=0)
+        members = np.unique(labels[rows], return_inverse=True)[1]
+        gaps = np.zeros((members.max() + 1, scaled.shape[1]))
+        np.add.at(gaps, members, scaled - wanted)
+        gaps /= np.bincount(members)[:, None]
+        nearest = gaps.mean(axis=0)
+        for step in range(100):  # Frank and Wolfe's method, over the hull of the class means
+            nearest += 2 / (step + 3) * (gaps[np.argmin(gaps @ nearest)] - nearest)
+        return bool(nearest @ nearest > _FAR * scaled.var(axis=0).sum())
 
     def _by_column(self, rows: Any) -> Any:
         xp = rows.__array_namespace__()

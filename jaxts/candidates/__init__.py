@@ -1,0 +1,1 @@
+"""Cheap models of scaled feature rows, which take seconds. All of it is traceable."""

@@ -1,0 +1,56 @@
+"""The class shares that `target_balance` stands for."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from jaxts.data.dataset import Label, listed
+from jaxts.data.labels import meaning
+from jaxts.errors import InputError
+
+_FORMS = "estimated, source, even, or shares such as cat=0.7,dog=0.3"
+
+
+def as_setting(balance: Any) -> Any:
+    """Shares given as a mapping are stored as JSON, in which a name may hold any character."""
+    if not isinstance(balance, Mapping):
+        return balance
+    return json.dumps({str(name): share for name, share in balance.items()}, default=float)
+
+
+def known_shares(balance: str, classes: tuple[Label, ...], counts: np.ndarray) -> np.ndarray | None:
+    """[K] shares that add up to 1; None if they are to be estimated. `counts` are the source's."""
+    if balance == "estimated":
+        return None
+    shares = {"source": counts, "even": np.ones(len(classes))}.get(balance)
+    shares = _by_name(balance, classes) if shares is None else shares
+    return shares / shares.sum()
+
+
+def _by_name(balance: str, classes: tuple[Label, ...]) -> np.ndarray:
+    try:
+        if balance.startswith("{"):
+            pairs = json.loads(balance, object_pairs_hook=list)
+        else:
+            pairs = [part.rsplit("=", 1) for part in balance.split(",")]
+        given = [(name, float(str(share).removesuffix("%"))) for name, share in pairs]
+    except ValueError:
+        raise InputError(f"target-balance must be {_FORMS}, not {balance!r}") from None
+    if len({str(share).endswith("%") for _, share in pairs if float(str(share).rstrip("%"))}) > 1:
+        raise InputError("target-balance mixes percentages and fractions")
+    places: dict[Label, int] = {meaning(label): place for place, label in enumerate(classes)}
+    places |= {str(label): place for place, label in enumerate(classes)}
+    found = [places.get(name, places.get(meaning(name))) for name, _ in given]
+    if None in found:
+        name = given[found.index(None)][0]
+        raise InputError(f"target-balance: {name!r} is not a class; they are {listed(classes)}")
+    if wrong := [label for place, label in enumerate(classes) if found.count(place) != 1]:
+        raise InputError(
+            f"target-balance must give each class once, with 0 if it is absent: see {listed(wrong)}"
+        )
+    shares = np.array([given[found.index(place)][1] for place in range(len(classes))])
+    if not (np.isfinite(shares).all() and shares.min() >= 0 and shares.sum() > 0):
+        raise InputError("target-balance needs shares of 0 or more, and not all of them 0")
+    return shares

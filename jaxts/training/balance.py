@@ -1,0 +1,48 @@
+"""Drawing batches in which both domains have the same mix of classes.
+
+Scaling, BatchNorm and alignment all make the two batches look alike. That is right only if they
+hold the same classes in the same shares, so the rows are drawn that way.
+"""
+
+from typing import Any, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxts import randomness
+from jaxts.candidates.linear import Linear
+
+
+class Strata(NamedTuple):
+    """A domain's rows by class, and how often each class is drawn."""
+
+    order: Any  # [N] rows, sorted by class
+    bounds: Any  # [K + 1] where each class starts in that order
+    cumulative: Any  # [K] shares
+
+    @classmethod
+    def of(cls, labels: np.ndarray, shares: np.ndarray) -> Self:
+        counts = np.bincount(labels, minlength=len(shares))
+        cumulative = np.cumsum(np.where(counts > 0, shares, 0))
+        order, bounds = np.argsort(labels, kind="stable"), np.cumsum([0, *counts])
+        return cls(np.int32(order), np.int32(bounds), np.float32(cumulative / cumulative[-1]))
+
+    def draw(self, key: jax.Array, count: int) -> jax.Array:
+        """`count` rows. Each class gets its share to within one row, so rare ones come steadily."""
+        class_key, row_key = jax.random.split(key)
+        places = (jnp.arange(count) + randomness.uniform(class_key, ())) / count
+        classes = (self.cumulative < jnp.minimum(places, 1)[:, None]).sum(axis=1)
+        start, end = self.bounds[classes], self.bounds[classes + 1]
+        return self.order[start + randomness.indices(row_key, count, end - start)]
+
+
+class Guide(NamedTuple):
+    """What training is told of the target's classes. With none, all rows are drawn alike."""
+
+    source: Strata | None = None
+    target: Strata | None = None  # by the teacher's guesses
+    teacher: Linear | None = None
+
+
+UNGUIDED = Guide()

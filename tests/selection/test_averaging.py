@@ -1,0 +1,55 @@
+"""The average and its verdict, on made-up records."""
+
+import pytest
+
+from jaxts.selection.selector import Selector
+from tests.selection.made_up import manifest
+from tests.selection.test_searches import checkpoint, records
+
+SEARCH = manifest([{"method": m} for m in ("source-only", "logistic", "teacher", "rca", "vada")])
+EVEN, SKEWED = (100, 100, 100), (200, 100, 0)
+
+
+def model(trial, counts=EVEN, accuracy=0.9, step=1200, score=1.0):
+    both = {"source_accuracy": accuracy, "matched_accuracy": accuracy}
+    return checkpoint(trial, score, step, counts, **both)
+
+
+def decision(*adapted, unadapted=(0.9, 0.9)):
+    first = [model(trial, accuracy=accuracy) for trial, accuracy in enumerate(unadapted)]
+    found = Selector(SEARCH, records(*first, *adapted)).decide()
+    return found.verdict, [member.key for member in found.members], " ".join(found.reasons)
+
+
+def test_the_last_models_are_averaged_whatever_they_score_and_a_class_may_vanish():
+    near = (100, 200, 0)
+    early = model(3, EVEN, step=600, score=9.0)
+    verdict, members, reasons = decision(early, *(model(t, near, score=0.1) for t in (2, 3, 4)))
+    assert (verdict, members) == ("use the adapted model", [(3, 1200), (4, 1200), (2, 1200)])
+    assert "differs on 33.3% of the target from logistic" in reasons
+
+
+def test_a_model_that_lost_the_source_is_left_out():
+    assert len(decision(model(2, SKEWED), model(3, SKEWED), model(4, SKEWED, 0.5))[1]) == 2
+
+
+@pytest.mark.parametrize(("network", "kept"), [(0.93, 1), (0.97, 0)])
+def test_without_a_change_the_best_unadapted_model_is_kept(network, kept):
+    found = decision(model(2), model(3), unadapted=(network, 0.9))
+    assert found[:2] == ("keep the source-only model", [(kept, 1200)])
+
+
+@pytest.mark.parametrize(
+    ("counts", "accuracy", "doubt"),
+    [
+        ([(150, 50, 100), (150, 50, 100), EVEN], 0.9, "too little agreement"),
+        ([(150, 50, 100)], 0.9, "too little agreement"),
+        ([SKEWED] * 3, 0.9, "most rows changed"),
+        ([(150, 50, 100)] * 3, 0.35, "not clearly above a guess's 33.3%"),
+    ],
+)
+def test_doubts_withhold_the_endorsement_but_keep_the_average(counts, accuracy, doubt):
+    adapted = (model(trial, own, accuracy) for trial, own in enumerate(counts, 2))
+    verdict, members, reasons = decision(*adapted, unadapted=(accuracy, accuracy))
+    assert (verdict, len(members)) == ("cannot tell", len(counts))
+    assert doubt in reasons
