@@ -79,8 +79,7 @@ def _objects(data: Path, name: str) -> Labelled:
     else:
         table = pd.read_parquet(data / "cifar_stl/cifar10_test.parquet")[:4_000]
         images = map(Image.open, (io.BytesIO(cell["bytes"]) for cell in table["image"]))
-        names = ["airplane", "car", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"]
-        labels = np.array(names)[table["label"]]
+        labels = table["label"].replace("automobile", "car").to_numpy(str)
     shared = ~np.isin(labels, ["frog", "monkey"])
     return _pixels(images, 8)[shared], labels[shared]
 

@@ -51,7 +51,8 @@ def fit_linear(
         w, logits = w + stride * direction, logits + stride * change
         return w, logits, gradient(w, logits), state
 
-    w, logits = jnp.zeros((x.shape[1], classes)), jnp.zeros_like(wanted)
+    # Constant logits would have their softmax folded by the compiler, slowly.
+    w, logits = jnp.zeros((x.shape[1], classes)), 0 * wanted
     first = gradient(w, logits)
     enough = _TOLERANCE * jnp.linalg.norm(first)
     w, *_ = jax.lax.while_loop(

@@ -88,3 +88,15 @@ def test_the_vote_beats_a_linear_model_only_where_classes_are_not_linear():
         labels = labels.astype(int)
         linear = source_model(2, rows, labels, learnt)
         assert jax.jit(neighbours.beats)(linear, rows, labels, learnt) == expected
+
+
+def test_nothing_of_the_size_of_the_data_is_left_for_the_compiler_to_work_out():
+    """XLA folds constants in an interpreter, which takes minutes for 1,000 classes."""
+    arrays = np.ones((500, 4), "f"), np.arange(500) % 9, np.ones(500, bool)
+    program = jax.make_jaxpr(teacher.source_model, static_argnums=0)(9, *arrays).jaxpr
+    varying = set(map(id, program.invars))
+    for step in program.eqns:
+        if varying & set(map(id, step.invars)):
+            varying |= set(map(id, step.outvars))
+        else:
+            assert all(v.aval.size < 500 for v in step.invars), step
