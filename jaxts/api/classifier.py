@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self, get_args
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.special
@@ -18,6 +18,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from jaxts.api.job import train_in_memory
+from jaxts.api.predictor import check_domain
 from jaxts.config.request import Request, Search
 from jaxts.config.resolving import MethodLike, fields_of, method_class
 from jaxts.config.space import Space
@@ -195,8 +196,7 @@ class Classifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMi
         usual = {name: value for name in _USUAL if (value := getattr(self, name)) is not None}
         if twice := usual.keys() & (self.settings or {}).keys():
             raise InputError(f"{min(twice)} is given both as a parameter and in settings")
-        if self.domain not in get_args(Domain):
-            raise InputError(f"domain must be 'source' or 'target', not {self.domain!r}")
+        check_domain(self.domain)
         search = Search(self.trials, self.space) if self.method == "auto" else None
         if not search and (self.trials, self.space) != (None, None):
             raise InputError("trials and space are for method='auto'")

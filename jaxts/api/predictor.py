@@ -113,14 +113,18 @@ class Predictor:
         write_export(Path(folder), self._schema, domain, program, tensors)
 
     def _check(self, domain: Domain, head: HeadName) -> None:
-        if domain not in get_args(Domain):
-            raise InputError(f"domain must be 'source' or 'target', not {domain!r}")
+        check_domain(domain)
         if head not in get_args(HeadName):
             raise InputError(f"head must be 'class' or 'joint', not {head!r}")
         if head == "joint" and all(
             network.adversary_kind != "joint" for network, _ in self.members
         ):
             raise InputError(f"{self.method} does not train the joint head; use the class head")
+
+
+def check_domain(domain: Domain) -> None:
+    if domain not in get_args(Domain):
+        raise InputError(f"domain must be 'source' or 'target', not {domain!r}")
 
 
 def load(folder: str | os.PathLike[str], *, encoder: nnx.Module | None = None) -> Predictor:

@@ -5,6 +5,7 @@ import functools
 from typing import Any, Literal, Self
 
 from jaxts.config.resolving import resolve, section_of
+from jaxts.config.space import changes_of
 from jaxts.data.schema import Schema
 from jaxts.errors import InputError
 from jaxts.methods.base import Method
@@ -36,9 +37,9 @@ class Trial:
 
     @classmethod
     def of(cls, recipe: Recipe, entry: dict[str, Any]) -> Self:
-        method, changes = recipe.method, {k: v for k, v in entry.items() if k != "method"}
+        method = recipe.method
         traits = method.sees_target, method.adversary, float(method.ramps_end())
-        return cls(method.name, changes, recipe.settings(), *traits)
+        return cls(method.name, changes_of(entry), recipe.settings(), *traits)
 
     @functools.cached_property
     def plan(self) -> Plan:

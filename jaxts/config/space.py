@@ -49,8 +49,12 @@ def choose_trials(base: Recipe, space: Space | None, count: int | None) -> list[
     return [baseline, *trials]
 
 
+def changes_of(entry: Entry) -> dict[str, Any]:
+    return {name: value for name, value in entry.items() if name != "method"}
+
+
 def trial_recipe(base: Recipe, entry: Entry) -> Recipe:
-    changes = {name: value for name, value in entry.items() if name != "method"}
+    changes = changes_of(entry)
     if shared := [name for name in changes if name in SHARED_SETTINGS]:
         raise InputError(f"space: {shared[0]} must be the same in all trials")
     # Of RCA's own settings, only these mean the same to another method.
@@ -62,8 +66,7 @@ def trial_recipe(base: Recipe, entry: Entry) -> Recipe:
 
 
 def trial_title(entry: Entry) -> str:
-    changes = {name: value for name, value in entry.items() if name != "method"}
-    return f"{entry['method']} {settings_title(changes)}".rstrip()
+    return f"{entry['method']} {settings_title(changes_of(entry))}".rstrip()
 
 
 def settings_title(settings: Mapping[str, Any]) -> str:

@@ -72,10 +72,15 @@ class Teaching:
         return _exactly(teacher.distilled)(*arrays)
 
     @functools.cached_property
+    def _compared(self) -> np.ndarray:
+        """The places, among the fitted rows, of those that vote as neighbours."""
+        return _by_class(self._labels[self._fitted], _MOST_COMPARED)
+
+    @functools.cached_property
     def _is_linear(self) -> bool:
         """Whether the classes are, more or less. If not, the teacher would only mislead."""
         learnt = np.random.RandomState(0).random(len(self._fitted)) < 0.7
-        rows = _by_class(self._labels[self._fitted], _MOST_COMPARED)
+        rows = self._compared
         arrays = self._logistic(learnt), *self._sample(self._fitted[rows]), learnt[rows]
         return not _exactly(neighbours.beats)(*arrays)
 
@@ -86,7 +91,7 @@ class Teaching:
         parts = chunks(self._target, _MOST_COMPARED)
         if self._is_linear:
             return np.concatenate([self.teacher.logits(part).argmax(axis=1) for part in parts])
-        rows = self._fitted[_by_class(self._labels[self._fitted], _MOST_COMPARED)]
+        rows = self._fitted[self._compared]
         vote, voters = _exactly(neighbours.voted, self._classes), self._sample(rows)
         return np.concatenate([vote(*voters, np.ones(len(rows), bool), part) for part in parts])
 

@@ -19,6 +19,7 @@ import numpy as np
 from jaxts.config.defaults import without_auto
 from jaxts.config.manifest import BackboneRecord, Manifest, Trial
 from jaxts.config.resolving import resolve
+from jaxts.config.space import changes_of
 from jaxts.data.schema import Schema
 from jaxts.errors import InputError
 from jaxts.files import write_atomically
@@ -136,8 +137,7 @@ def _trial(base: Recipe, entry: dict[str, Any]) -> Trial:
     """Of RCA's own settings, another method then took the radius alone."""
     own = () if entry["method"] == base.method.name else vars(base.method).keys() - {"vat_radius"}
     defaults = {name: value for name, value in base.settings().items() if name not in own}
-    changes = {name: value for name, value in entry.items() if name != "method"}
-    return Trial.of(resolve(entry["method"], None, changes, defaults), entry)
+    return Trial.of(resolve(entry["method"], None, changes_of(entry), defaults), entry)
 
 
 def remove_old_files(path: Path) -> None:

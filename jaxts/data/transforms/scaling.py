@@ -57,7 +57,8 @@ class Scaling(NamedTuple):
     def is_far(self, source: Rows, labels: np.ndarray, target: Rows) -> bool:
         """Whether the target lies further off than any mix of the source's classes would."""
         rows, others = (
-            sample_rows(len(r), _SAMPLED_VALUES // r.shape[1] + 64) for r in (source, target)
+            sample_rows(len(r), _SAMPLED_VALUES // r.shape[1] + _FEWEST_SAMPLED_ROWS)
+            for r in (source, target)
         )
         scaled, wanted = self.apply(source[rows]), self.apply(target[others]).mean(axis=0)
         members = np.unique(labels[rows], return_inverse=True)[1]
