@@ -17,8 +17,8 @@ def select(folder: str | os.PathLike[str], *, by: str | None = None) -> SearchRe
 
     Args:
         folder: of a search or a run that has finished.
-        by: "combined", a search's default, or a name in `jaxts.validators.VALIDATORS`. A run
-            records only "transfer_score".
+        by: "average" if the pool has the teacher, "combined", or a name in
+            `jaxts.validators.VALIDATORS`; by default the first. A run has only "transfer_score".
 
     Returns:
         What `adapt` or `fit` would. Its `model` is None if that needs your own encoder.
