@@ -14,16 +14,21 @@ import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
+
+import numpy as np
 
 from benchmarks import reporting
 from benchmarks.baselines.plain import plain
 from benchmarks.shifts import CREDIT, SHIFTS
 from benchmarks.training import prepared_for
+from jaxts.data.arrays import Rows
 from jaxts.data.inputs import read_inputs
 
 DIGIT_TASKS = ("mnist-usps", "usps-mnist", "default")
-TASKS = (*DIGIT_TASKS, "amazon-webcam-photos", "amazon-webcam-googlenet", "books-kitchen")
+THINNED_TASKS = ("mnist-usps-tail", "mnist-usps-half")
+ROW_TASKS = ("amazon-webcam-photos", "amazon-webcam-googlenet", "books-kitchen")
+TASKS = (*DIGIT_TASKS, *THINNED_TASKS, *ROW_TASKS)
 BASELINES = ("source-only", "adabn")
 METHODS = {"rca": "RCA", "source_only": "Source-only", "adabn": "AdaBN"}
 
@@ -35,22 +40,23 @@ def measure(
     flags: Sequence[str] = (),
     baselines: Sequence[str] = BASELINES,
 ) -> list[dict[str, Any]]:
-    # The runs come first, since a child's peak memory starts from this process's.
-    runs = {task: _runs(task, data, seeds, flags, baselines) for task in tasks}
-    return [
-        {"task": task, "runs": runs[task], "plain_oracle_accuracy": _plain_accuracy(task, data)}
-        for task in tasks
-    ]
+    with tempfile.TemporaryDirectory() as scratch:
+        files = {task: _thinned_files(task, data, Path(scratch)) for task in tasks}
+        # The runs come first, since a child's peak memory starts from this process's.
+        runs = {task: _runs(task, files[task], seeds, flags, baselines) for task in tasks}
+        return [
+            {"task": task, "runs": runs[task], "plain_oracle_accuracy": _plain(files[task])}
+            for task in tasks
+        ]
 
 
 def _runs(
     task: str,
-    data: Path | None,
+    files: dict[str, Path],
     seeds: Sequence[int],
     flags: Sequence[str],
     baselines: Sequence[str],
 ) -> list[dict[str, Any]]:
-    files = _files(task, data)
     flags = [*flags, *(f"--{role.replace('_', '-')}={path}" for role, path in files.items())]
     runs = []
     for seed in seeds:
@@ -67,9 +73,8 @@ def _runs(
     return runs
 
 
-def _plain_accuracy(task: str, data: Path | None) -> float:
+def _plain(files: dict[str, Path]) -> float:
     """Images count as their pixels at the network's size, or as the frozen backbone's features."""
-    files = _files(task, data)
     inputs = read_inputs(*map(files.get, ("source", "target", "target_test")))
     assert inputs.oracle is not None
     unscaled = dataclasses.replace(prepared_for("source-only", inputs).preprocessing, scalings={})
@@ -121,6 +126,16 @@ def require_data(
 
 def _files(task: str, data: Path | None) -> dict[str, Path]:
     return SHIFTS[task].files(data or Path()) if task in SHIFTS else {}
+
+
+def _thinned_files(task: str, data: Path | None, scratch: Path) -> dict[str, Path]:
+    files = _files(task, data)
+    if task in THINNED_TASKS:
+        for role, dataset in SHIFTS[task].datasets(data or Path()).items():
+            if role != "source":
+                files[role] = scratch / f"{task}-{role}.npz"
+                np.savez(files[role], x=cast(Rows, dataset.x)[:], y=dataset.require_labels())
+    return files
 
 
 def run_training(method: str, folder: Path, flags: Sequence[str], cache: Path) -> dict[str, Any]:

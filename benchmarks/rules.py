@@ -26,7 +26,7 @@ from jaxts.selection.saturation import settled_window
 from jaxts.selection.selector import Selector
 from jaxts.store.opening import open_folder
 
-# The rules rank pools without the teacher. For images these are the defaults.
+# The rules rank pools without the teacher, which feature rows have by default.
 _UNTAUGHT: dict[str, Any] = {"target_balance": "source", "teacher": 0, "choose_after": 0}
 DEFAULT = "default: Score + ClassAMI, with guards"
 SCORE_ALONE = "Transfer Score, with guards"
@@ -103,7 +103,7 @@ def print_results(results: dict[str, dict[str, Any]]) -> None:
         return [
             result["oracle_best"] - result["oracle_picks"][rule]
             for shift, result in results.items()
-            if not (balanced_only and SHIFTS[shift].largest_share)
+            if SHIFTS[shift].is_balanced or not balanced_only
         ] or [np.nan]
 
     def correlation(rule: str) -> str:
@@ -184,7 +184,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if options.data and folder.summary() is None:
             started = time.perf_counter()
             data: dict[str, Any] = SHIFTS[name].datasets(options.data)
-            jaxts.adapt(**data, **_UNTAUGHT, prune=False, seed=options.seed, out=folder.path)
+            data |= {} if name.startswith(("mnist", "usps")) else _UNTAUGHT
+            jaxts.adapt(**data, prune=False, seed=options.seed, out=folder.path)
             folder, seconds = open_folder(folder.path), time.perf_counter() - started
         if folder.summary() is not None:
             results[name] = compare(folder.manifest(), folder.records()) | {"seconds": seconds}

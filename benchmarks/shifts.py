@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks.row_shifts import thinned
 from jaxts.data.dataset import Dataset
 from jaxts.data.reading import read
 
@@ -22,6 +23,11 @@ class Shift(NamedTuple):
     source_rows: int | None = None
     halved: bool = False  # the source keeps the even rows, and the target the odd ones
     largest_share: float | None = None  # the target is cut down until its first class has this
+    thinning: str | None = None  # of the target and its test set alike; see `thinned`
+
+    @property
+    def is_balanced(self) -> bool:
+        return not (self.largest_share or self.thinning)
 
     def files(self, data: Path) -> dict[str, Path]:
         roles = ("source", "target", "target_test")
@@ -43,6 +49,9 @@ class Shift(NamedTuple):
             others = round(kept.sum() * (1 - self.largest_share) / self.largest_share)
             kept[np.random.default_rng(0).permutation(np.flatnonzero(~kept))[:others]] = True
             found["target"] = found["target"].take(kept)
+        for role in found.keys() - {"source"} if self.thinning else ():
+            labels = np.unique(found[role].require_labels(), return_inverse=True)[1]
+            found[role] = found[role].take(thinned(labels, str(self.thinning), seed=1))
         return found
 
 
@@ -73,6 +82,8 @@ SHIFTS = {
     "books-kitchen": Shift(_BOOKS, _KITCHEN, _KITCHEN_TEST),
     "no-shift": Shift(_AMAZON, _AMAZON, halved=True),
 }
+for _way in ("tail", "half"):
+    SHIFTS[f"mnist-usps-{_way}"] = SHIFTS["mnist-usps"]._replace(thinning=_way)
 SHIFTS["photos-imbalanced"] = SHIFTS["webcam-amazon-photos"]._replace(largest_share=0.5)
 SHIFTS["googlenet-imbalanced"] = SHIFTS["webcam-amazon-googlenet"]._replace(largest_share=0.6)
 SHIFTS["webcam-imbalanced"] = SHIFTS["amazon-webcam-googlenet"]._replace(largest_share=0.5)

@@ -24,6 +24,10 @@ class Blend(NamedTuple):
     balance: float = 0.2  # the power of the average's own class shares that it is multiplied by
 
 
+MIXTURE = Blend(0.0, 0.0, 0.0, 0.0, 1.0, 0.0)
+"""For a scout's features, whose clusters are far more telling than their linear boundaries."""
+
+
 def source_model(classes: int, source: jax.Array, labels: jax.Array, learnt: jax.Array) -> Linear:
     """Logistic regression on the rows to be `learnt`, in which each class weighs the same."""
     weights = learnt / jnp.bincount(labels, length=classes)[labels]

@@ -1,8 +1,9 @@
-"""The class shares that `target_balance` stands for."""
+"""The class shares that `target_balance` stands for, and those to train on."""
 
+import dataclasses
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,6 +12,48 @@ from jaxts.data.labels import meaning
 from jaxts.errors import InputError
 
 _FORMS = "estimated, source, even, or shares such as cat=0.7,dog=0.3"
+_MISTAKEN = 0.2  # of all rows
+
+
+@dataclasses.dataclass(frozen=True)
+class Balance:
+    """What is known of the classes' shares, and what the user aims for."""
+
+    of_source: np.ndarray  # [K]
+    known: np.ndarray | None  # [K] of the target; None if they are to be estimated
+    for_accuracy: bool
+
+    @classmethod
+    def of(
+        cls, settings: Mapping[str, Any], classes: tuple[Label, ...], labels: np.ndarray
+    ) -> Self:
+        of_source = np.bincount(labels, minlength=len(classes)) / len(labels)
+        known = known_shares(settings["target_balance"], classes, of_source)
+        return cls(of_source, known, settings["metric"] == "accuracy")
+
+    @property
+    def classes(self) -> int:
+        return len(self.of_source)
+
+    def shares(self, labels: np.ndarray) -> np.ndarray:
+        return np.bincount(labels, minlength=self.classes) / len(labels)
+
+    def passes_for_the_sources(self, guessed: np.ndarray) -> bool:
+        """Whether the guesses' own mistakes would explain how their shares differ from those.
+
+        Never with two classes, where guesses understate a real difference and much is at stake.
+        """
+        moved = np.abs(self.shares(guessed) - self.of_source).sum() / 2
+        return bool(moved < _MISTAKEN * (1 - 2 / self.classes))
+
+    def mix(self, estimated: np.ndarray) -> np.ndarray:
+        """The shares to train on. Every class keeps some, since an estimate may be wrong."""
+        shares, even = estimated if self.known is None else self.known, 1 / self.classes
+        if self.for_accuracy:  # an estimate is trusted half way
+            mix = (shares + 0.1 * even) ** (0.5 if self.known is None else 1)
+        else:  # even, among the classes that are there
+            mix = np.minimum(shares, 0.2 * even) + 0.02 * even
+        return (mix / mix.sum()).astype(np.float32)
 
 
 def as_setting(balance: Any) -> Any:

@@ -8,10 +8,9 @@ from typing import Any
 import jax
 
 from jaxts.data.dataset import Dataset
-from jaxts.data.image_files import ImageFiles
 from jaxts.data.schema import Schema
 from jaxts.errors import InputError
-from jaxts.methods import RCA, Logistic
+from jaxts.methods import Logistic
 from jaxts.models.backbones import BACKBONES
 from jaxts.training.recipe import Recipe
 
@@ -30,12 +29,10 @@ _DENSE: dict[str, Any] = {
     "dropout": 0.5,
     "vat_radius": 0.3,
 }
-FEATURE_ROWS: dict[str, Any] = _DENSE | {
-    "target_balance": "estimated",
-    "teacher": 1.0,
-    "choose_after": 0.5,
-}
-FINE_TUNING = _DENSE | {
+_BALANCED: dict[str, Any] = {"target_balance": "estimated", "teacher": 1.0, "choose_after": 0.5}
+FEATURE_ROWS = _DENSE | _BALANCED
+PIXELS = _BALANCED | {"teacher_fades": True}  # RCA soon does better than a scout
+FINE_TUNING = (_DENSE | PIXELS) | {
     "steps": 1200,
     "eval_every": 100,
     "batch_size": 32,
@@ -53,11 +50,11 @@ def defaults_for(
     own_encoder: bool = False,
 ) -> dict[str, Any]:
     from_scratch = preset is not None or settings.get("network", "mlp") not in ("mlp", "linear")
-    side = 0 if source.is_table else min(_short_side(source), _short_side(target))
+    side = 0 if source.is_table else min(source.short_side, target.short_side)
     usual = _PHOTO_BACKBONE if side >= PHOTO_SIDE and not from_scratch else "none"
     backbone = settings.get("backbone", "own" if own_encoder else usual)
     if backbone == "none":
-        return _for_rows(source) if source.is_table else {}
+        return _for_rows(source) if source.is_table else PIXELS
 
     frozen = settings.get("frozen", not own_encoder and jax.default_backend() == "cpu")
     defaults = _for_rows(source) if frozen or source.is_table else FINE_TUNING
@@ -72,18 +69,15 @@ def defaults_for(
 
 def _for_rows(source: Dataset) -> dict[str, Any]:
     """With many classes, a batch must hold most of them and the last layer keep them apart."""
-    room = 1 << (len(source.classes()) - 1).bit_length()
+    classes = len(source.classes())
+    room = 1 << (classes - 1).bit_length()
     longer = round(min(4, max(1, len(source) / 5_000) ** 0.5))
-    sizes = {"batch_size": min(256, max(64, room)), "width": min(1024, max(256, room))}
-    return (
-        FEATURE_ROWS
-        | sizes
-        | {name: longer * FEATURE_ROWS[name] for name in ("steps", "eval_every")}
-    )
-
-
-def _short_side(dataset: Dataset) -> int:
-    return dataset.x.short_side if isinstance(dataset.x, ImageFiles) else min(dataset.x.shape[1:3])
+    return FEATURE_ROWS | {
+        "batch_size": min(256, max(64, room)),
+        "width": min(1024, max(256, room)),
+        **{name: longer * FEATURE_ROWS[name] for name in ("steps", "eval_every")},
+        "teacher_fades": classes > 2,  # left alone, two classes drift to whatever splits the rows
+    }
 
 
 def without_auto(recipe: Recipe, schema: Schema) -> Recipe:
@@ -120,20 +114,15 @@ def check_for_data(recipe: Recipe, source: Dataset) -> None:
     known, mlp = BACKBONES.get(architecture.backbone), architecture.is_dense()
     backbone, augmented = architecture.backbone != "none", not recipe.augmentation.is_off()
     smallest = known.smallest_image if known else 0
-    takes_rows, plan, method = source.is_table or architecture.frozen, recipe.plan, recipe.method
-    needs_rows, solved = "needs feature rows or a frozen backbone", isinstance(method, Logistic)
+    solved = isinstance(recipe.method, Logistic)
     rows = f"{source.name}: holds feature rows, but"
     refusals = {
-        f"{method.name} {needs_rows}": solved
-        and (not takes_rows or architecture.trains_backbone()),
+        f"{recipe.method.name} needs feature rows or a frozen backbone": (
+            solved and (architecture.trains_backbone() or not (source.is_table or backbone))
+        ),
         "the linear network goes with the methods logistic and teacher, and they with it": (
             solved != (architecture.network == "linear")
         ),
-        f"an estimated target-balance {needs_rows}; give source, even or the shares": (
-            plan.target_balance == "estimated" and not takes_rows
-        ),
-        f"the balanced metric {needs_rows}": plan.metric == "balanced" and not takes_rows,
-        f"the teacher {needs_rows}": isinstance(method, RCA) and method.teacher and not takes_rows,
         f"{rows} the {architecture.network} network takes images": source.is_table and not mlp,
         f"{rows} {architecture.backbone} takes images": source.is_table and known,
         f"{rows} augmentation is for images": source.is_table and augmented,

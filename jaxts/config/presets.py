@@ -20,6 +20,7 @@ _RELEASED: dict[str, Any] = {
     "ramp": 0.0,
     "target_balance": "source",
     "teacher": 0.0,
+    "choose_after": 0.0,
 }
 _SMALL = _RELEASED | {
     "network": "small",

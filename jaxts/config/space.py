@@ -75,7 +75,7 @@ def settings_title(settings: Mapping[str, Any]) -> str:
 
 def _usual(base: Recipe) -> list[Entry]:
     """The default pool. A shorter search takes its start."""
-    settings = base.settings()
+    settings, trains_backbone = base.settings(), base.architecture.trains_backbone()
 
     def scaled(**factors: float) -> Entry:
         return {name: _like(settings[name], factor) for name, factor in factors.items()}
@@ -83,19 +83,18 @@ def _usual(base: Recipe) -> list[Entry]:
     def rca(**changes: Any) -> Entry:
         return {"method": "rca", **changes}
 
-    if settings["teacher"]:  # and two without it, whose mistakes are not the teacher's
+    if settings["teacher"] and base.architecture.is_dense() and not trains_backbone:
+        # The last two go without the teacher, so their mistakes are not its own.
         linear = [{"method": name} for name in ("logistic", "teacher")]
         return [*linear, rca(), rca(teacher=0.0), {"method": "vada"}]
     # Not MCC: it is certain of every row, right or wrong, and so tops the score with a worse model.
     others = [{"method": name} for name in ("vada", "dann", "dan", "adabn")]
     if base.architecture.network != "mlp":
-        # For a target in other colours. Those take a gentler, steadier start to learn.
-        recolored = {"color": 1.0, "instance_norm": True}
-        if base.method.ramps_end() == settings["ramp"]:  # a curriculum leaves no room for more
-            recolored["ramp"] = max(0.5, settings["ramp"])
-        recolored |= scaled(vat_radius=1 / 6, entropy=1 / 3, learning_rate=0.4, batch_size=2)
+        # For a target in other colours, whose lower contrast calls for a smaller radius.
+        recolored = {"color": 1.0, "shading": 0.5, "affine": 0.5, "instance_norm": True}
+        recolored |= scaled(vat_radius=0.5)
         return [rca(), rca(affine=0.5), rca(**recolored), *others]
-    if base.architecture.trains_backbone() and base.architecture.backbone != "own":
+    if trains_backbone and base.architecture.backbone != "own":
         photos = {"crop": 0.3, "flip": 0.5, "color": 0.2}
         return [rca(), rca(**photos), *others, rca(**scaled(vat_radius=2))]
     radii = (rca(**scaled(vat_radius=factor)) for factor in (1.5, 2 / 3))

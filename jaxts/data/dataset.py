@@ -44,6 +44,11 @@ class Dataset:
         return self._table("feature rows are needed")
 
     @property
+    def short_side(self) -> int:
+        """Of its images."""
+        return self.x.short_side if isinstance(self.x, ImageFiles) else min(self.x.shape[1:3])
+
+    @property
     def width(self) -> int:
         """Features, or colour channels."""
         return self.x.channels if isinstance(self.x, ImageFiles) else self.x.shape[-1]

@@ -43,6 +43,7 @@ class RCA(Method):
     source_vat: float = weight(0.0, "VAT on the source", costly=True)
     target_vat: float = weight(1.0, "VAT on the target", costly=True)
     teacher: float = weight(0.0, "agreeing with the teacher on the target", costly=True)
+    teacher_fades: bool = setting(False, "let that weight fall to 0 over the ramp")
     joint_trains_encoder: bool = setting(
         False, "let the joint terms update the encoder, as the released code does"
     )
@@ -97,8 +98,10 @@ class RCA(Method):
             "source_vat": (self.vat_start, self.ramp),
             "target_vat": (self.vat_start, self.ramp),
         }
-        if term in ("source_joint", "teacher"):
-            return getattr(self, term)
+        if term == "source_joint":
+            return self.source_joint
+        if term == "teacher":
+            return self.teacher * (1 - self.teacher_fades * rise(progress, self.ramp))
         if term not in start_and_length:
             return super().term_weight(term, progress)
         start, length = start_and_length[term]

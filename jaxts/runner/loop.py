@@ -13,10 +13,10 @@ import jax
 import numpy as np
 
 from jaxts.config.manifest import Manifest
-from jaxts.methods import RCA
 from jaxts.models.parts import Variables
 from jaxts.runner import hosts
 from jaxts.runner.evaluation import measure
+from jaxts.runner.guiding import Guiding, scout_augmentation
 from jaxts.runner.prepared import Prepared
 from jaxts.runner.trainer import Outcome, Trainer, fresh_state
 from jaxts.selection.records import BASELINE, Evaluation, Key, Record, Records
@@ -52,6 +52,7 @@ class Loop:
         self._history, self._watchers, self._lock = history, watchers, threading.Lock()
         self._halted = False  # after a failure, no thread may touch the history or the folder
         self._placed: dict[Any, TrainingData] = {}
+        self._guiding = Guiding(prepared)
 
     def run(self) -> None:
         """Train the trials that have not ended.
@@ -92,7 +93,7 @@ class Loop:
         for trial in trials:
             recipe = self._manifest.recipe(trial)
             program = jax.tree.structure(recipe), recipe.plan.seed, self._record(trial).step
-            alike.setdefault(program, []).append(trial)
+            alike.setdefault((program, scout_augmentation(self._manifest, trial)), []).append(trial)
         size = _MOST_STACKED if stacks_trials(self._manifest) else 1
         return [same[i : i + size] for same in alike.values() for i in range(0, len(same), size)]
 
@@ -135,8 +136,7 @@ class Loop:
             else fresh_state(network, recipe, prepared.pretrained)
             for trial, recipe in zip(trials, recipes, strict=True)
         ]
-        taught = isinstance(method := recipes[0].method, RCA) and method.teacher > 0
-        guide = prepared.teaching.guide(sees_target=first.sees_target, taught=taught)
+        guide = self._guiding.guide(trials[0], devices)
         place = first.sees_target, *devices
         data = self._placed.get(place) or prepared.data(first.sees_target)
         trainer = Trainer(network, recipes, states, data, devices, first.code, guide)

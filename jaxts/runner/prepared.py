@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxts.config.balance import Balance
 from jaxts.config.manifest import Manifest
 from jaxts.data import cache
 from jaxts.data.arrays import Rows, chunks, hold_out, sample_rows, size_in_bytes, subset
@@ -79,9 +80,16 @@ class Prepared:
         return trained, held_out
 
     @functools.cached_property
+    def balance(self) -> Balance:
+        classes = self.manifest.schema.classes
+        return Balance.of(self.manifest.settings, classes, self.source[0].labels)
+
+    @functools.cached_property
     def teaching(self) -> Teaching:
-        adapts = self.preprocessing.scales and any(t.sees_target for t in self.manifest.trials)
-        return Teaching(self.manifest, *self.source[0], self.data(True).target if adapts else None)
+        """For a network that takes feature rows."""
+        adapts = any(trial.sees_target for trial in self.manifest.trials)
+        target = self.data(True).target if adapts else None
+        return Teaching(self.balance, *self.source[0], target).settled()
 
     def _data(self, sees_target: bool) -> TrainingData:
         preprocessing = self.preprocessing.seeing_target(sees_target)
@@ -98,7 +106,7 @@ class Prepared:
 
     def _learn(self, backbone: Variables | None) -> Preprocessing:
         unscaled = Preprocessing(self.manifest.schema, self.manifest.network(0), backbone)
-        if not unscaled.scales:
+        if not self.manifest.takes_rows:
             return unscaled
         source, target = self.inputs[:2]
         of_source = Scaling.of(self._rows(unscaled, source, "source"))

@@ -38,7 +38,7 @@ class Preprocessing:
         backbone, scalings = None, {}
         if frozen := network.architecture.frozen:
             backbone = jax.eval_shape(network.backbone.init, jax.random.key(0))
-        if blank.scales:
+        if manifest.takes_rows:
             scaling = Scaling(
                 *np.zeros((3, network.encoder_inputs if frozen else network.channels))
             )
@@ -52,11 +52,6 @@ class Preprocessing:
 
     def seeing_target(self, sees_target: bool) -> Self:
         return dataclasses.replace(self, sees_target=sees_target)
-
-    @property
-    def scales(self) -> bool:
-        """Whether the network takes feature rows."""
-        return self.schema.is_table or self.network.architecture.frozen
 
     @property
     def framing(self) -> Framing:

@@ -45,6 +45,7 @@ class Stream:
                 self._data.source[source_rows[piece]],
                 self._data.source_labels[source_rows[piece]],
                 self._data.target[target_rows[piece]],
+                self._guide.looked_up(target_rows[piece]),
             )
             return jax.tree.map(lambda rows: rows.reshape(length, -1, *rows.shape[1:]), batch)
 

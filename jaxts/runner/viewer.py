@@ -8,7 +8,6 @@ import numpy as np
 from PIL import Image
 
 from jaxts.data.arrays import sample_rows, subset
-from jaxts.data.image_files import ImageFiles
 from jaxts.data.transforms.framing import Framing
 from jaxts.models.parts import Variables
 from jaxts.runner.inference import confidence_of, infer
@@ -93,10 +92,9 @@ class Viewer:
         if self._pixels is None:
             return None
         if row not in self._thumbnails:
-            images = self._target.x
-            side = images.short_side if isinstance(images, ImageFiles) else min(images.shape[1:3])
+            side = self._target.short_side
             framing = Framing(min(side, _THUMBNAIL_SIDE), 3, pad=False)
-            unit = framing.apply(images, self._pixels)[np.array([row])][0]
+            unit = framing.apply(self._target.x, self._pixels)[np.array([row])][0]
             picture = Image.fromarray((255 * unit.clip(0, 1)).round().astype(np.uint8))
             kind, encoded = "png" if side <= 32 else "jpeg", io.BytesIO()
             picture.save(encoded, kind, quality=70)

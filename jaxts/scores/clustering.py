@@ -8,11 +8,11 @@ from jax.scipy.special import entr, xlogy
 from jax.typing import ArrayLike
 
 from jaxts.scores import rows
-from jaxts.scores.kmeans import kmeans
 from jaxts.scores.matrices import as_matrix
 
 _ROWS = 4_096
 _ROWS_PER_CLASS = 8
+_KMEANS_STEPS = 16
 
 
 def class_ami(features: ArrayLike, logits: ArrayLike, *, key: jax.Array | None = None) -> jax.Array:
@@ -20,14 +20,14 @@ def class_ami(features: ArrayLike, logits: ArrayLike, *, key: jax.Array | None =
 
     `(I − E I) / (mean of the two entropies − E I)`, with the expectation over shuffled labels: 1
     when classes and clusters coincide, and about 0 by chance (Musgrave et al., arXiv 2208.07360).
-    Where that is 0 / 0, as for one class and one cluster, the result is 0, not scikit-learn's 1,
-    so that a collapsed model does not win.
+    K-means starts at the predicted classes' means, so uneven classes can score as high as even
+    ones. Where the ratio is 0 / 0, as for one class, the result is 0, not scikit-learn's 1, so
+    that a collapsed model does not win.
 
     Args:
         features: [N, D] on the target, with N of at least 2.
         logits: [N, K] outputs of the classifier for the same rows.
-        key: seeds K-means, and draws max(4,096, 8K) rows when there are more. Without one, a fixed
-            key is used.
+        key: draws max(4,096, 8K) rows when there are more. Without one, a fixed key is used.
 
     >>> features = jnp.eye(3).repeat(10, axis=0)
     >>> round(float(class_ami(features, logits=features)), 4)
@@ -42,12 +42,24 @@ def class_ami(features: ArrayLike, logits: ArrayLike, *, key: jax.Array | None =
 @jax.jit
 def _class_ami(features: jax.Array, logits: jax.Array, key: jax.Array) -> jax.Array:
     classes = logits.shape[1]
-    row_key, seed_key = jax.random.split(key)
     count = max(_ROWS, _ROWS_PER_CLASS * classes)
-    points = rows.standardized(rows.at_most(count, features, row_key))
-    predicted = rows.at_most(count, logits, row_key).argmax(axis=1)
-    value = adjusted_mutual_information(predicted, kmeans(points, classes, seed_key), classes)
+    points = rows.standardized(rows.at_most(count, features, key))
+    predicted = rows.at_most(count, logits, key).argmax(axis=1)
+    value = adjusted_mutual_information(predicted, kmeans(points, predicted, classes), classes)
     return jnp.where(rows.finite(features) & rows.finite_logits(logits), value, jnp.nan)
+
+
+def kmeans(points: jax.Array, start: jax.Array, clusters: int) -> jax.Array:
+    """Lloyd's steps from the clusters that [N, D] points `start` in. An empty one stays empty."""
+
+    def step(_: int, labels: jax.Array) -> jax.Array:
+        members = jax.nn.one_hot(labels, clusters, dtype=jnp.float32).T
+        sizes = members.sum(axis=1)
+        means = rows.products(members, points.T) / jnp.maximum(sizes, 1)[:, None]
+        distances = jnp.where(sizes > 0, rows.squared_distances(points, means), jnp.inf)
+        return distances.argmin(axis=1)
+
+    return jax.lax.fori_loop(0, _KMEANS_STEPS, step, start)
 
 
 def adjusted_mutual_information(first: jax.Array, second: jax.Array, classes: int) -> jax.Array:

@@ -11,7 +11,7 @@ from jaxts.selection.rules import COMBINED, best, merit
 
 _SOURCE_LOSS = 0.1  # of accuracy, beyond the sampling error
 _VANISHED = 0.1  # of the rows that source-only gives the class
-_ENOUGH_ROWS = 10
+_ENOUGH_ROWS, _SIZEABLE = 10, 0.05
 _MANY_VANISHED = 0.3  # of all rows
 _PATIENCE = 3
 
@@ -36,16 +36,16 @@ class Guards:
         error = math.sqrt(had * (1 - had) / self._manifest.held_out_rows)
         if has < had - _SOURCE_LOSS - 2 * error:
             return f"source accuracy fell from {had:.0%} to {has:.0%}"
-        if self._manifest.averages:  # the target may well lack a class
+        if self._manifest.settings["target_balance"] != "source":  # then it may lack a class
             return None
         classes = self._manifest.schema.classes
         before, after = (class_counts(e, len(classes)) for e in (self.baseline, evaluation))
         # Source-only may heap a shifted target on one class, which then rightly shrinks.
-        expected = np.minimum(before, len(evaluation.predicted) / len(classes))
+        expected = np.minimum(before, (rows := len(evaluation.predicted)) / len(classes))
         vanished = after <= _VANISHED * expected
         # Small classes vanish by chance, so they count only when they add up.
-        sizeable = (vanished & (expected >= _ENOUGH_ROWS)).any()
-        if sizeable or expected[vanished].sum() > _MANY_VANISHED * len(evaluation.predicted):
+        sizeable = (vanished & (expected >= max(_ENOUGH_ROWS, _SIZEABLE * rows))).any()
+        if sizeable or expected[vanished].sum() > _MANY_VANISHED * rows:
             return f"class {classes[np.argmax(expected * vanished)]!r} has vanished"
         return None
 

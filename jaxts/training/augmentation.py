@@ -12,6 +12,7 @@ from jaxts.settings import is_zero, setting
 
 _TURN, _SHEAR, _ZOOM, _SHIFT = math.radians(20), 0.2, 1.2, 0.1  # the limits at `affine` = 1
 _LEAST_CONTRAST = 0.4
+_BLOTCHES = {3: 1.0, 8: 0.5}  # the most that they add, by how many there are along a side
 
 
 @jax.tree_util.register_dataclass
@@ -40,12 +41,19 @@ class Augmentation:
         0.0, "probability of taking the negative of a source image", at_least=0, at_most=1
     )
 
+    shading: float = setting(
+        0.0,
+        "add blotches of light and colour to the source; 0.5 suits a target with clutter",
+        at_least=0,
+        at_most=1,
+    )
+
     def is_off(self) -> bool:
         return all(map(is_zero, jax.tree.leaves(self)))
 
     def geometric(self) -> "Augmentation":
         """For the target. Its own colours are what the source is varied to cover."""
-        return dataclasses.replace(self, color=0.0, invert=0.0)
+        return dataclasses.replace(self, color=0.0, invert=0.0, shading=0.0)
 
     def apply(self, images: jax.Array, key: jax.Array) -> jax.Array:
         """Changes each of [N, H, W, C] float32 images in [0, 1] on its own, within that range."""
@@ -54,6 +62,7 @@ class Augmentation:
         images = _resample(images, *self._origins(draws[:9], height, width))
         images = self._recolor(images, jnp.moveaxis(draws[10:], 0, -1))
         images = jnp.where(draws[9, ..., None] < self.invert, 1 - images, images)
+        images += self.shading * _blotches(jax.random.fold_in(key, 1), images.shape)
         # Without the barrier, XLA may do all this again for each reader of the images.
         return jax.lax.optimization_barrier(jnp.clip(images, 0, 1))
 
@@ -83,6 +92,18 @@ class Augmentation:
         size = jnp.where(strongest, jnp.maximum(size, _LEAST_CONTRAST), size)
         # The offset is uniform over those that keep both black and white in range.
         return size * jnp.where(gain < 0, 1 - images, images) + place * (1 - size)
+
+
+def _blotches(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+    """Smooth noise, broad and fine, of a random strength. Half of it is shared by the channels."""
+    count, *_, channels = shape
+    total = jnp.zeros(shape, jnp.float32)
+    for side, most in _BLOTCHES.items():
+        grid_key, strength_key = jax.random.split(jax.random.fold_in(key, side))
+        grid = randomness.uniform(grid_key, (count, side, side, channels + 1)) - 0.5
+        strength = most * randomness.uniform(strength_key, (count, 1, 1, 1))
+        total += jax.image.resize(strength * (grid[..., 1:] + grid[..., :1]), shape, "linear")
+    return total
 
 
 def _resample(images: jax.Array, rows: jax.Array, columns: jax.Array) -> jax.Array:

@@ -13,6 +13,8 @@ import numpy as np
 from jaxts import randomness
 from jaxts.candidates.linear import Linear
 
+_CERTAIN = 10  # a lead in logits
+
 
 class Strata(NamedTuple):
     """A domain's rows by class, and how often each class is drawn."""
@@ -37,12 +39,27 @@ class Strata(NamedTuple):
         return self.order[start + randomness.indices(row_key, count, end - start)]
 
 
+class Guessed(NamedTuple):
+    """A teacher that has a class for each target row, but no model to read a row with."""
+
+    of_rows: Any  # [N]
+    classes: Any  # [K] from 0 up
+
+    def logits(self, rows: Any) -> Any:
+        """For the rows in these places, in NumPy or traced."""
+        return (self.of_rows[rows][..., None] == self.classes) * np.float32(_CERTAIN)
+
+
 class Guide(NamedTuple):
     """What training is told of the target's classes. With none, all rows are drawn alike."""
 
     source: Strata | None = None
     target: Strata | None = None  # by the teacher's guesses
-    teacher: Linear | None = None
+    teacher: Linear | Guessed | None = None
+
+    def looked_up(self, target_rows: Any) -> Any:
+        """The teacher's logits, if it needs the places of the rows. If not, the step asks it."""
+        return self.teacher.logits(target_rows) if isinstance(self.teacher, Guessed) else None
 
 
 UNGUIDED = Guide()

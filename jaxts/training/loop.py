@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxts import randomness
+from jaxts.candidates.linear import Linear
 from jaxts.methods.base import Terms
 from jaxts.methods.forward import Batch
 from jaxts.models.network import Network
@@ -44,12 +45,12 @@ def train_steps(
 
     def step(state: TrainState, index: jax.Array) -> tuple[TrainState, Terms]:
         if isinstance(data, Batch):
-            source, labels, target = (stacked[index] for stacked in data[:3])
+            source, labels, target, guesses = jax.tree.map(lambda stacked: stacked[index], data)
         else:
             sizes = len(data.source), len(data.target)
             rows, target_rows = draw_rows(plan, sizes, guide, state.step)
             source, labels = data.source[rows], data.source_labels[rows]
-            target = data.target[target_rows]
+            target, guesses = data.target[target_rows], guide.looked_up(target_rows)
         source, labels, target = split_rows(
             (source.astype(jnp.float32), labels, target.astype(jnp.float32))
         )
@@ -57,7 +58,8 @@ def train_steps(
         if not augmentation.is_off():
             source = augmentation.apply(source, source_key)
             target = augmentation.geometric().apply(target, target_key)
-        guesses = guide.teacher.logits(target) if guide.teacher else None
+        if isinstance(guide.teacher, Linear):
+            guesses = guide.teacher.logits(target)
         batch, progress = Batch(source, labels, target, guesses), state.step / plan.steps
         return train_step(
             network, recipe.method, recipe.optimization, state, batch, loss_key, progress

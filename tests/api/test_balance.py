@@ -78,19 +78,26 @@ def test_the_teacher_stays_out_where_classes_are_not_linear():
         assert model.score(target, target.prod(axis=1) > 0) > 0.85
 
 
-def test_images_take_known_shares_and_refuse_what_needs_rows():
+def test_images_take_known_shares_and_refuse_the_linear_models():
     source, (target, _) = shifted_bars()
-    for method, settings in [
-        ("rca", {"target_balance": "estimated"}),
-        ("rca", {"metric": "balanced"}),
-        ("rca", {"teacher": 1}),
-        ("logistic", {}),
-    ]:
-        with pytest.raises(jaxts.InputError, match="needs feature rows or a frozen backbone"):
-            fitted(method, source, target, **settings)
+    with pytest.raises(jaxts.InputError, match="needs feature rows or a frozen backbone"):
+        fitted("logistic", source, target)
     shares = {"across": 1, "down": 0, "=diagonal": 0}
     model = fitted("source-only", source, target, steps=4, image_size=8, target_balance=shares)
     assert model.model_.variables.params["class_head"]["linear"]["bias"].argmax() == 1
+
+
+@pytest.mark.extended
+def test_digits_with_half_their_classes_absent_beat_source_only():
+    source, whole = bundled.mnist_sample(), bundled.uci_digits()
+    target = whole.take(whole.labels % 2 == 0)
+    rca, alone = (
+        jaxts.Classifier(method, settings={"steps": 600})
+        .fit(source.x[:], source.labels, target.x[:])
+        .score(target.x[:], target.labels)
+        for method in ("rca", "source-only")
+    )
+    assert rca > max(0.9, alone)
 
 
 @pytest.fixture(scope="module")

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import jaxts
+from jaxts.config.defaults import PIXELS
 from jaxts.data.formats import bundled
 from jaxts.runner.trainer import Outcome, Trainer
 from tests.samples import (
@@ -63,7 +64,7 @@ def test_the_records_of_a_finished_run(finished_run):
     total = sum(weight * lines[-1][f"loss_{term}"] for term, weight in weights.items())
     assert lines[-1]["loss_total"] == pytest.approx(total, rel=1e-5)
 
-    best = max(lines[1:], key=lambda line: line["transfer_score"])
+    best = max(lines[2:], key=lambda line: line["transfer_score"])
     summary = json.loads((folder / "summary.json").read_text())
     assert summary["selected_step"] == finished_run.selected_step == best["step"]
     assert summary["transfer_score"] == best["transfer_score"]
@@ -171,6 +172,8 @@ def script_scores(monkeypatch):
             return [Outcome(state._replace(step=trainer._step), {"total": 1.0}, score)]
 
         monkeypatch.setattr(Trainer, "advance", advance)
+        for name, value in {"target_balance": "source", "teacher": 0, "choose_after": 0}.items():
+            monkeypatch.setitem(PIXELS, name, value)  # no scout, which would take scripted steps
 
     return script
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from jaxts import InputError
-from jaxts.config.balance import as_setting, known_shares
+from jaxts.config.balance import Balance, as_setting, known_shares
 
 
 def shares(balance, classes=(1, 7, "a,b=c")):
@@ -34,3 +34,12 @@ def test_names_and_mappings_give_shares():
 def test_a_bad_balance_is_explained(balance, message):
     with pytest.raises(InputError, match=message):
         shares(balance, ("cat", "dog"))
+
+
+@pytest.mark.parametrize(
+    ("counts", "passes"),
+    [((50, 50), False), ((18, 22, 20, 25, 15), True), ((5, 35, 20, 20, 20), False)],
+)
+def test_only_a_slight_difference_in_many_classes_is_put_down_to_the_guesses(counts, passes):
+    balance = Balance(np.full(len(counts), 1 / len(counts)), None, for_accuracy=True)
+    assert balance.passes_for_the_sources(np.repeat(np.arange(len(counts)), counts)) == passes

@@ -70,13 +70,21 @@ def test_ami_matches_scikit_learn(rows, classes):
         assert ami(a, b, classes) == pytest.approx(adjusted_mutual_info_score(a, b), abs=1e-4)
 
 
-def test_class_ami_finds_the_clusters_of_scikit_learn_with_any_key():
+def test_class_ami_finds_the_clusters_of_scikit_learn_from_the_class_means():
     c = candidate(spread=0.6, rows=1_000, classes=20)
-    clusters = KMeans(20, n_init=10, random_state=0).fit_predict(c.features)
-    values = [validators.class_ami(*c[:2], key=jax.random.key(seed)) for seed in range(10)]
-    expected = adjusted_mutual_info_score(c.logits.argmax(1), clusters)
-    assert np.median(values) == pytest.approx(expected, abs=0.002)
-    np.testing.assert_allclose(values, expected, atol=0.025)  # one merged pair of clusters
+    predicted = c.logits.argmax(1)
+    means = np.array([c.features[predicted == label].mean(axis=0) for label in range(20)])
+    clusters = KMeans(20, init=means, max_iter=15, tol=0).fit_predict(c.features)
+    expected = adjusted_mutual_info_score(predicted, clusters)
+    assert validators.class_ami(*c[:2]) == pytest.approx(expected, abs=0.002)
+
+
+def test_class_ami_prefers_uneven_classes_that_are_right_to_even_ones_that_are_not():
+    truth = np.repeat([0, 1, 2], [600, 200, 200])  # and a fourth class is absent
+    features = 8 * np.eye(4)[truth] + np.random.default_rng(0).normal(size=(1_000, 4))
+    evened = np.where((truth == 0) & (np.arange(1_000) % 2 == 0), 3, truth)
+    assert validators.class_ami(features, np.eye(4)[truth]) == pytest.approx(1, abs=1e-3)
+    assert validators.class_ami(features, np.eye(4)[evened]) < 0.8
 
 
 def test_rows_are_drawn_from_the_whole_set_and_all_are_checked():

@@ -6,7 +6,8 @@ from jaxts.selection.selector import Selector
 from tests.selection.made_up import manifest
 from tests.selection.test_searches import checkpoint, records
 
-SEARCH = manifest([{"method": m} for m in ("source-only", "logistic", "teacher", "rca", "vada")])
+METHODS = ("source-only", "logistic", "teacher", "rca", "vada")
+SEARCH = manifest([{"method": m} for m in METHODS], target_balance="estimated")
 EVEN, SKEWED = (100, 100, 100), (200, 100, 0)
 
 

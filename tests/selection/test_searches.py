@@ -124,6 +124,18 @@ def test_many_small_classes_vanish_together():
     assert "vanished" in guards.objection(collapsed)
 
 
+def test_one_small_class_may_vanish_and_any_if_the_balance_is_not_the_sources():
+    def objection(small, **settings):
+        before = np.repeat(np.arange(3), [500, 500 - small, small])
+        search = manifest(TRIALS, steps=30, **settings)
+        guards = Guards(search, [checkpoint(0, 1.0)._replace(predicted=before)])
+        return guards.objection(checkpoint(1, 2.0)._replace(predicted=before.clip(0, 1)))
+
+    assert objection(40) is None
+    assert "class 'c' has vanished" in objection(60)
+    assert objection(330, target_balance="estimated") is None
+
+
 def test_another_source_only_trial_is_no_adapted_model():
     found = decision(checkpoint(1, 1.5), checkpoint(8, 2.0))
     assert (found.verdict, found.chosen.trial) == ("keep the source-only model", 8)

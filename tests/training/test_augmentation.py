@@ -62,7 +62,7 @@ def test_no_strength_changes_nothing(shape):
     np.testing.assert_array_equal(augment(pictures(shape)), pictures(shape))
 
 
-@pytest.mark.parametrize("name", ["crop", "flip", "affine", "color", "invert"])
+@pytest.mark.parametrize("name", ["crop", "flip", "affine", "color", "invert", "shading"])
 def test_any_strength_turns_it_on(name):
     assert Augmentation().is_off()
     assert not Augmentation(**{name: 0.1}).is_off()
@@ -125,7 +125,20 @@ def test_contrast_survives_any_colour(strength, channels):
     assert np.abs(white - black).max(axis=1).min() > 0.399
 
 
-@given(st.tuples(st.floats(0, 0.99), *[st.floats(0, 1)] * 4), st.integers(0, 1000))
+def test_shading_adds_smooth_unbiased_blotches_to_the_source_alone():
+    grey = np.full((400, 64, 64, 3), 0.5, np.float32)
+    added, doubled = (augment(grey, shading=strength) - grey for strength in (0.1, 0.2))
+    np.testing.assert_allclose(doubled, 2 * added, atol=1e-6)
+    assert abs(added.mean()) < 0.002 < 0.01 < added.std(axis=(1, 2)).mean()
+    assert 0.1 < np.abs(added).max() <= 0.15
+    assert np.corrcoef(added[:, 1:].ravel(), added[:, :-1].ravel())[0, 1] > 0.98
+    assert np.corrcoef(added[..., 0].ravel(), added[..., 1].ravel())[0, 1] == pytest.approx(
+        0.5, 0.1
+    )
+    assert Augmentation(shading=1.0).geometric().is_off()
+
+
+@given(st.tuples(st.floats(0, 0.99), *[st.floats(0, 1)] * 5), st.integers(0, 1000))
 def test_results_stay_in_range(strengths, seed):
     images = pictures((8, 5, 4, 1)).round()
     changed = _apply(Augmentation(*strengths), images, jax.random.key(seed))

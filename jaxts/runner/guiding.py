@@ -1,0 +1,77 @@
+"""What each trial is told of the target's classes."""
+
+import threading
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from jaxts.candidates.linear import Linear
+from jaxts.config.balance import Balance
+from jaxts.config.manifest import Manifest
+from jaxts.config.resolving import section_of
+from jaxts.methods import RCA
+from jaxts.runner import hosts
+from jaxts.runner.prepared import Prepared
+from jaxts.runner.scouting import scouted_classes
+from jaxts.training.augmentation import Augmentation
+from jaxts.training.balance import Guessed, Guide, Strata
+
+_MOST_OVERDRAWN = 10  # times as often as a row would be drawn anyway
+
+
+class _Lesson(NamedTuple):
+    balance: Balance
+    guessed: np.ndarray | None = None  # a class for each target row
+    teacher: Linear | Guessed | None = None  # if it is fit to be followed
+
+
+class Guiding:
+    """Guesses come from the teacher for feature rows, and from a scout for pixels."""
+
+    def __init__(self, prepared: Prepared) -> None:
+        self._prepared, self._lock = prepared, threading.Lock()
+        self._scouted: dict[Augmentation, list[int]] = {}
+
+    def guide(self, trial: int, devices: Sequence[jax.Device]) -> Guide:
+        manifest, labels = self._prepared.manifest, self._prepared.source[0].labels
+        method, lesson = manifest.recipe(trial).method, _Lesson(self._prepared.balance)
+        taught = isinstance(method, RCA) and method.teacher > 0
+        as_they_come = (
+            manifest.settings["target_balance"] == "source" and lesson.balance.for_accuracy
+        )
+        if method.sees_target and (taught or not as_they_come):
+            with self._lock:  # trials on other devices need the same one
+                lesson = self._of_rows() if manifest.takes_rows else self._of_pixels(trial, devices)
+        balance, guessed, teacher = lesson if taught else lesson._replace(teacher=None)
+        if as_they_come:
+            return Guide(teacher=teacher)
+        if guessed is None:
+            return Guide(Strata.of(labels, balance.mix(balance.of_source)))
+        mix = balance.mix(shares := balance.shares(guessed))
+        of_target = Strata.of(guessed, np.minimum(mix, _MOST_OVERDRAWN * shares))
+        return Guide(Strata.of(labels, mix), of_target, teacher)
+
+    def _of_rows(self) -> _Lesson:
+        teaching = self._prepared.teaching
+        teacher = teaching.teacher if teaching.is_linear else None
+        return _Lesson(teaching.balance, teaching.guessed, teacher)
+
+    def _of_pixels(self, trial: int, devices: Sequence[jax.Device]) -> _Lesson:
+        balance = self._prepared.balance
+        augmentation = scout_augmentation(self._prepared.manifest, trial)
+        if augmentation not in self._scouted:
+            own = scouted_classes(self._prepared, augmentation, devices)
+            # Rounding may differ between hosts, but their batches must not.
+            self._scouted[augmentation] = hosts.from_first(lambda: [*map(int, own)])
+        if not len(guessed := np.array(self._scouted[augmentation], np.int32)):
+            return _Lesson(balance)
+        return _Lesson(balance, guessed, Guessed(guessed, np.arange(balance.classes, dtype="i")))
+
+
+def scout_augmentation(manifest: Manifest, trial: int) -> Augmentation:
+    """Trials share a scout unless they colour the source differently."""
+    own = manifest.trials[trial].settings
+    colours = {name: own[name] for name in ("color", "invert", "shading") if name in own}
+    return section_of(Augmentation, manifest.settings | colours)

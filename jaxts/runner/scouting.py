@@ -1,0 +1,104 @@
+"""The scout: a briefly trained source-only network, whose features stand in for the pixels."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from jaxts.config.resolving import section_of
+from jaxts.data.arrays import Rows, converted, hold_out, subset
+from jaxts.data.transforms.scaling import Scaling
+from jaxts.methods import SourceOnly
+from jaxts.models.architecture import Architecture
+from jaxts.models.network import Network
+from jaxts.models.parts import Variables
+from jaxts.runner.inference import infer
+from jaxts.runner.prepared import Prepared
+from jaxts.runner.teaching import Teaching, by_class
+from jaxts.runner.trainer import Trainer, fresh_state
+from jaxts.training.augmentation import Augmentation
+from jaxts.training.balance import Guide, Strata
+from jaxts.training.optimizer import Optimization
+from jaxts.training.recipe import Plan, Recipe
+
+_MOST_SOURCE_ROWS = 2_048  # that place the classes among its features; or 8 for each class
+# A skill is the mean recall on held-out source rows, scaled to 0 for guessing and 1 for all right.
+_SKILLED = 0.85
+_CLEARLY_BETTER = 0.05
+_USELESS = 0.2
+
+
+class _Scout(NamedTuple):
+    network: Network
+    variables: Variables
+    skill: float
+
+
+def scouted_classes(
+    prepared: Prepared, augmentation: Augmentation, devices: Sequence[jax.Device]
+) -> np.ndarray:
+    """A guess for each target image; none at all if no scout could learn the source."""
+    plain = _recipe(prepared, augmentation)
+    scout = _trained(prepared, _hardened(plain), devices)
+    if scout.skill < _SKILLED:  # the classes may lie in just what was varied: place, angle, colour
+        second = _trained(prepared, plain, devices)
+        scout = second if second.skill > scout.skill + _CLEARLY_BETTER else scout
+    if scout.skill < _USELESS:
+        return np.zeros(0, int)
+
+    def features(images: Rows) -> np.ndarray:
+        return np.asarray(infer(scout.network, scout.variables, images).features)
+
+    source, labels, target, _ = prepared.data(True)
+    rows = by_class(labels, max(_MOST_SOURCE_ROWS, 8 * scout.network.classes))
+    of_source = features(subset(source, rows))
+    scaling = Scaling.of(of_source)
+    of_target = converted(lambda part: scaling.apply(features(part)), target, of_source.shape[1:])
+    arrays = scaling.apply(of_source), labels[rows], of_target
+    return Teaching(prepared.balance, *arrays, scouted=True).guessed
+
+
+def _recipe(prepared: Prepared, augmentation: Augmentation) -> Recipe:
+    """For half of the steps, in calls of one length."""
+    settings = prepared.manifest.settings
+    plan, architecture = section_of(Plan, settings), section_of(Architecture, settings)
+    half = math.ceil(plan.steps / 2)
+    calls = math.ceil(half / plan.eval_every)
+    plan = dataclasses.replace(plan, steps=half // calls * calls, eval_every=half // calls)
+    return Recipe(
+        plan, architecture, section_of(Optimization, settings), augmentation, SourceOnly()
+    )
+
+
+def _hardened(recipe: Recipe) -> Recipe:
+    """Warps and instance norm make features carry over to another domain, with no loss to adapt."""
+    from_scratch = not recipe.architecture.is_dense()
+    return dataclasses.replace(
+        recipe,
+        architecture=dataclasses.replace(recipe.architecture, instance_norm=from_scratch),
+        augmentation=dataclasses.replace(recipe.augmentation, affine=1.0),
+    )
+
+
+def _trained(prepared: Prepared, recipe: Recipe, devices: Sequence[jax.Device]) -> _Scout:
+    network = dataclasses.replace(
+        prepared.manifest.network(0), architecture=recipe.architecture, adversary_kind=None
+    )
+    data = prepared.data(True)
+    held = hold_out(labels := data.source_labels)
+    # The held-out rows form a further class, which is never drawn.
+    shares = np.append(np.sqrt(prepared.balance.of_source), 0)
+    guide = Guide(Strata.of(np.where(held, network.classes, labels), shares))
+    state = fresh_state(network, recipe, prepared.pretrained)
+    trainer = Trainer(network, [recipe], [state], data, devices, guide=guide)
+    for _ in range(recipe.plan.steps // recipe.plan.eval_every):
+        state = trainer.advance(recipe.plan.eval_every)[0].state
+    if not held.any():
+        return _Scout(network, state.variables, 0.0)
+    logits = infer(network, state.variables, subset(data.source, np.flatnonzero(held))).logits
+    right = (logits.argmax(axis=1) == labels[held]) & np.isfinite(logits).all(axis=1)
+    recall = np.average(right, weights=1 / np.bincount(labels[held])[labels[held]])
+    return _Scout(network, state.variables, (network.classes * recall - 1) / (network.classes - 1))

@@ -1,0 +1,66 @@
+import jax
+import numpy as np
+import pytest
+
+import jaxts
+from benchmarks.training import prepared_for
+from jaxts.data.inputs import read_inputs
+from jaxts.methods import RCA
+from jaxts.runner.guiding import Guiding
+from tests.samples import TINY, bars, blobs, metrics, shifted_bars
+
+
+def guide_for(source, target, **settings):
+    prepared = prepared_for("rca", read_inputs(source, target), **settings)
+    return Guiding(prepared).guide(0, jax.devices())
+
+
+def drawn_shares(strata):
+    return np.diff(strata.cumulative, prepend=0)
+
+
+def test_a_scout_finds_the_balance_of_images_and_both_domains_are_drawn_by_it():
+    images, labels = bars(300, seed=1)
+    kept = (labels == "across") | ((labels == "down") & (np.arange(300) < 75))
+    guide = guide_for(bars(120, seed=0), images[kept] + 90, **TINY)
+    assert np.mean(np.unique(labels)[guide.teacher.of_rows] == labels[kept]) > 0.95
+    roots = np.sqrt(np.array([0, 0.8, 0.2]) + 0.1 / 3)
+    np.testing.assert_allclose(drawn_shares(guide.source), roots / roots.sum(), atol=0.03)
+    np.testing.assert_allclose(drawn_shares(guide.target), [0, 0.65, 0.35], atol=0.1)
+
+
+@pytest.mark.extended
+def test_a_second_scout_reads_classes_that_lie_in_brightness_alone():
+    labels = np.arange(240) % 3
+    images = np.random.default_rng(0).integers(0, 60, (240, 8, 8)) + 70 * labels[:, None, None]
+    guide = guide_for((images[:120], labels[:120]), images[120:], **TINY)
+    np.testing.assert_array_equal(guide.teacher.of_rows, labels[120:])
+
+
+@pytest.mark.extended
+def test_a_scout_that_diverges_tells_nothing():
+    source, (target, _) = shifted_bars()
+    guide = guide_for(source, target, **TINY, learning_rate=1e30)
+    assert (guide.target, guide.teacher) == (None, None)
+    np.testing.assert_allclose(drawn_shares(guide.source), 1 / 3, atol=1e-6)
+
+
+@pytest.mark.extended
+def test_streamed_images_get_the_same_guesses(finished_run, tmp_path):
+    jaxts.fit(*shifted_bars(), out=tmp_path, stream="always", progress=False, **TINY)
+    streamed, resident = (metrics(folder)[0] for folder in (tmp_path, finished_run.folder))
+    assert streamed["loss_teacher"] == pytest.approx(resident["loss_teacher"], rel=0.01)
+
+
+def test_rows_whose_balance_is_nearly_the_sources_are_drawn_by_that():
+    rows, labels = blobs(150, 1)
+    for dropped, expected in ((4, [1, 1, 1]), (40, np.sqrt([10 + 11 / 3, *[50 + 11 / 3] * 2]))):
+        kept = np.delete(np.arange(150), np.flatnonzero(labels == -1)[:dropped])
+        shares = drawn_shares(guide_for(blobs(120, 0), rows[kept]).source)
+        np.testing.assert_allclose(shares, expected / np.sum(expected), atol=0.005)
+
+
+def test_a_fading_teacher_gives_way_as_the_ramp_rises():
+    fading, staying = (RCA(teacher=2, teacher_fades=fades, ramp=0.4) for fades in (True, False))
+    weights = [[m.term_weight("teacher", p) for p in (0, 0.1, 0.4, 1)] for m in (fading, staying)]
+    np.testing.assert_allclose(weights, [[2, 1.5, 0, 0], [2] * 4], atol=1e-6)
