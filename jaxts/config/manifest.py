@@ -102,6 +102,11 @@ class Manifest:
         return self.schema.is_table or self.settings["frozen"]
 
     @property
+    def has_source_balance(self) -> bool:
+        """Whether the target is taken to have the source's classes, in the same shares."""
+        return self.settings["target_balance"] == "source"
+
+    @property
     def row_shape(self) -> tuple[int, ...]:
         return self.schema.row_shape(self.settings["image_size"])
 

@@ -38,12 +38,9 @@ class Guiding:
         manifest, labels = self._prepared.manifest, self._prepared.source[0].labels
         method, lesson = manifest.recipe(trial).method, _Lesson(self._prepared.balance)
         taught = isinstance(method, RCA) and method.teacher > 0
-        as_they_come = (
-            manifest.settings["target_balance"] == "source" and lesson.balance.for_accuracy
-        )
+        as_they_come = manifest.has_source_balance and lesson.balance.for_accuracy
         if method.sees_target and (taught or not as_they_come):
-            with self._lock:  # trials on other devices need the same one
-                lesson = self._of_rows() if manifest.takes_rows else self._of_pixels(trial, devices)
+            lesson = self._lesson(trial, devices)
         balance, guessed, teacher = lesson if taught else lesson._replace(teacher=None)
         if as_they_come:
             return Guide(teacher=teacher)
@@ -52,6 +49,22 @@ class Guiding:
         mix = balance.mix(shares := balance.shares(guessed))
         of_target = Strata.of(guessed, np.minimum(mix, _MOST_OVERDRAWN * shares))
         return Guide(Strata.of(labels, mix), of_target, teacher)
+
+    def expected_shares(self, trial: int, devices: Sequence[jax.Device]) -> np.ndarray | None:
+        """Of the target, for a search to judge this trial by; None leaves it to the validators."""
+        manifest, known = self._prepared.manifest, self._prepared.balance.known
+        adapts = any(own.sees_target for own in manifest.trials)
+        if manifest.has_source_balance or not (manifest.is_search and adapts):
+            return None
+        if known is not None:
+            return known
+        balance, guessed, _ = self._lesson(trial, devices)
+        return None if guessed is None else balance.shares(guessed)
+
+    def _lesson(self, trial: int, devices: Sequence[jax.Device]) -> _Lesson:
+        with self._lock:  # trials on other devices need the same one
+            rows = self._prepared.manifest.takes_rows
+            return self._of_rows() if rows else self._of_pixels(trial, devices)
 
     def _of_rows(self) -> _Lesson:
         teaching = self._prepared.teaching

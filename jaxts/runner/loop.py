@@ -20,6 +20,7 @@ from jaxts.runner.guiding import Guiding, scout_augmentation
 from jaxts.runner.prepared import Prepared
 from jaxts.runner.trainer import Outcome, Trainer, fresh_state
 from jaxts.selection.records import BASELINE, Evaluation, Key, Record, Records
+from jaxts.selection.rules import surprise
 from jaxts.selection.selector import Selector
 from jaxts.training.loop import TrainingData
 from jaxts.training.step import TrainState
@@ -101,6 +102,7 @@ class Loop:
         manifest, clock = self._manifest, time.monotonic()
         first, step = manifest.trials[trials[0]], self._record(trials[0]).step
         trainer = None if first.is_solved else self._trainer(trials, devices)
+        expected = self._guiding.expected_shares(trials[0], devices)
         while running := [trial for trial in trials if not self._record(trial).has_ended]:
             count = min(first.plan.eval_every, first.plan.steps - step)
             # A program that calls FAISS is never cached, so a search scores apart from the scan.
@@ -111,7 +113,7 @@ class Loop:
             )
             step += count
             measured = {
-                trial: (outcome.state, self._measured(trial, outcome))
+                trial: (outcome.state, self._measured(trial, outcome, expected))
                 for trial, outcome in zip(trials, outcomes, strict=True)
                 if trial in running
             }
@@ -154,7 +156,7 @@ class Loop:
         return Outcome(TrainState(own.plan.steps, params, statistics, ()), {}, None)
 
     def _measured(
-        self, trial: int, outcome: Outcome
+        self, trial: int, outcome: Outcome, expected: np.ndarray | None
     ) -> tuple[dict[str, float], np.ndarray | None] | None:
         """As `measure`, with the losses. None if training has diverged."""
         state, losses, score = outcome
@@ -163,6 +165,8 @@ class Loop:
         values, probabilities = measure(self._prepared, trial, state.variables, score)
         if not (self._manifest.is_search or math.isfinite(values["transfer_score"])):
             return None
+        if expected is not None and probabilities is not None:
+            values["surprise"] = surprise(probabilities.mean(axis=0), expected)
         return {f"loss_{k}": float(value) for k, value in losses.items()} | values, probabilities
 
     def _note(self, trial: int, seconds: float, state: TrainState, findings: Any) -> None:

@@ -117,7 +117,7 @@ class Prepared:
         of_target = Scaling.of(rows, of_source)
         if not any(of_target.apply(chunk).any() for chunk in chunks(rows)):
             raise InputError(f"{target.name}: all rows are the same")
-        if self.manifest.settings["target_balance"] != "source":
+        if not self.manifest.has_source_balance:
             # Its own scaling would take a difference in balance for one in units.
             labels = source.class_indices(self.manifest.schema.classes)
             if not of_source.is_far(self._rows(unscaled, source, "source"), labels, rows):

@@ -79,7 +79,7 @@ def _hardened(recipe: Recipe) -> Recipe:
     return dataclasses.replace(
         recipe,
         architecture=dataclasses.replace(recipe.architecture, instance_norm=from_scratch),
-        augmentation=dataclasses.replace(recipe.augmentation, affine=1.0),
+        augmentation=dataclasses.replace(recipe.augmentation, affine=1.0, zoom=0.2),
     )
 
 

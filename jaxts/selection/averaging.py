@@ -14,6 +14,7 @@ from jaxts.selection.records import Evaluation
 from jaxts.selection.verdict import CANNOT_TELL, KEEP_SOURCE_ONLY, USE_ADAPTED, unlearnt
 
 _MOST_MEMBERS = 8
+_LEAST_ACCURACY = 0.5  # on the source, as a share of the best that did not adapt
 _AGREED = 0.7  # of the members, on the rows that the average changes
 _MOST_CHANGED = 0.5  # of the target
 
@@ -23,9 +24,12 @@ def deliver(
 ) -> tuple[str, list[str], list[Evaluation]]:
     """The verdict, its reasons, and the models to average, from each trial's last good one."""
     trials = manifest.trials
-    members = [e for e in ranking if trials[e.trial].sees_target][:_MOST_MEMBERS]
-    members.sort(key=lambda e: trials[e.trial].is_solved)  # a network leads: it has features
     reference = unadapted(manifest, ranking)
+    # The guards compare with source-only, which may be as undertrained as the other networks.
+    least = _LEAST_ACCURACY * reference.values["matched_accuracy"] if reference else 0
+    trained = (e for e in ranking if e.values["matched_accuracy"] >= least)
+    members = [e for e in trained if trials[e.trial].sees_target][:_MOST_MEMBERS]
+    members.sort(key=lambda e: trials[e.trial].is_solved)  # a network leads: it has features
     if reference is None:
         return CANNOT_TELL, ["No model that did not adapt is left to compare with."], members
     name = trial_title(trials[reference.trial].entry)

@@ -36,7 +36,7 @@ class Guards:
         error = math.sqrt(had * (1 - had) / self._manifest.held_out_rows)
         if has < had - _SOURCE_LOSS - 2 * error:
             return f"source accuracy fell from {had:.0%} to {has:.0%}"
-        if self._manifest.settings["target_balance"] != "source":  # then it may lack a class
+        if not self._manifest.has_source_balance:  # then the target may lack a class
             return None
         classes = self._manifest.schema.classes
         before, after = (class_counts(e, len(classes)) for e in (self.baseline, evaluation))

@@ -4,6 +4,8 @@ import itertools
 import math
 from collections.abc import Iterable
 
+import numpy as np
+
 from jaxts.selection.records import Evaluation
 from jaxts.validators import VALIDATORS
 
@@ -19,11 +21,22 @@ VOTERS = ("transfer_score", "bnm", "class_ami")
 def merit(evaluation: Evaluation, rule: str) -> float:
     """Higher is better; −∞ if the value is not finite."""
     if rule == COMBINED:
-        return merit(evaluation, "transfer_score") + merit(evaluation, "class_ami")
+        both = merit(evaluation, "transfer_score") + merit(evaluation, "class_ami")
+        return both - evaluation.values.get("surprise", 0.0) if both > -math.inf else both
     value = evaluation.values[rule]
     if not math.isfinite(value):
         return -math.inf
     return value if VALIDATORS[rule].higher_is_better else -value
+
+
+def surprise(found: np.ndarray, expected: np.ndarray) -> float:
+    """What the Transfer Score loses if it is to reward the `expected` [K] shares, not even ones.
+
+    Its term H(found) becomes H(expected) − KL(found ‖ expected). For even ones, that is equal.
+    """
+    classes = len(expected)
+    expected = (expected + 0.1 / classes) / 1.1  # an absent class must not cost without limit
+    return float((expected - found) @ np.log(expected) / math.log(classes))
 
 
 def best(evaluations: Iterable[Evaluation], rule: str) -> Evaluation | None:

@@ -38,7 +38,10 @@ def judge(
         f"{winner.values[rule]:.3f}, against {baseline.values[rule]:.3f} for source-only."
     )
     doubts = unlearnt(manifest, winner)
-    if against := [name for name in VOTERS if merit(winner, name) < merit(baseline, name)]:
+    voters = (
+        VOTERS if manifest.has_source_balance else ("class_ami",)
+    )  # the others want even shares
+    if against := [name for name in voters if merit(winner, name) < merit(baseline, name)]:
         doubts.append(f"The validators disagree: source-only is ahead by {_titles(against)}.")
     classes = manifest.schema.classes
     before, after = (class_counts(c, len(classes)) / len(c.predicted) for c in (baseline, winner))
@@ -50,7 +53,7 @@ def judge(
     if evened or shift > _FAR_SHIFT:
         moved = largest if evened else int(np.abs(after - before).argmax())
         change = f"class {classes[moved]!r} from {before[moved]:.0%} to {after[moved]:.0%}"
-        if evened and _splits_a_sure_class(winner, baseline, moved):
+        if evened and manifest.has_source_balance and _splits_a_sure_class(winner, baseline, moved):
             return KEEP_SOURCE_ONLY, [
                 lead,
                 f"But it takes {change} of the target, and source-only, whose classes match the "
@@ -63,9 +66,9 @@ def judge(
         )
     if doubts:
         return CANNOT_TELL, [lead, *doubts]
-    ahead = [name for name in VOTERS if merit(winner, name) > merit(baseline, name)]
+    ahead = [name for name in voters if merit(winner, name) > merit(baseline, name)]
     if not ahead:
-        return CANNOT_TELL, [lead, f"{_titles(list(VOTERS))} see no difference between the two."]
+        return CANNOT_TELL, [lead, f"The two are level by {_titles(list(voters))}."]
     return USE_ADAPTED, [
         lead,
         f"It beats source-only by {_titles(ahead)}.",

@@ -47,6 +47,9 @@ class Augmentation:
         at_least=0,
         at_most=1,
     )
+    zoom: float = setting(
+        0.0, "widen the warp's zoom, in and out, by a factor of 1 plus this", at_least=0, at_most=1
+    )
 
     def is_off(self) -> bool:
         return all(map(is_zero, jax.tree.leaves(self)))
@@ -70,13 +73,13 @@ class Augmentation:
         """The row and the column that each new pixel is read from, as [N, H, W] arrays."""
         mirrored, dropped = draws[0] < self.flip, self.crop * draws[1]
         crop_down, crop_across = dropped * (draws[2:4] - 0.5)
-        turn, shear, zoom, down, across = self.affine * (2 * draws[4:] - 1)
+        turn, shear, zoom, down, across = self.affine * (signed := 2 * draws[4:] - 1)
 
         middle_row, middle_column = (height - 1) / 2, (width - 1) / 2
         y = jnp.arange(height, dtype=jnp.float32)[:, None] - middle_row
         x = jnp.arange(width, dtype=jnp.float32) - middle_column
         x = jnp.where(mirrored, -x, x) + _SHEAR * shear * y
-        scale = (1 - dropped) * jnp.exp(math.log(_ZOOM) * zoom)
+        scale = (1 - dropped) * jnp.exp(math.log(_ZOOM) * zoom + jnp.log1p(self.zoom) * signed[2])
         cos, sin = scale * jnp.cos(_TURN * turn), scale * jnp.sin(_TURN * turn)
         return (
             cos * y + sin * x + middle_row + height * (crop_down + _SHIFT * down),

@@ -54,3 +54,9 @@ def test_doubts_withhold_the_endorsement_but_keep_the_average(counts, accuracy, 
     verdict, members, reasons = decision(*adapted, unadapted=(accuracy, accuracy))
     assert (verdict, len(members)) == ("cannot tell", len(counts))
     assert doubt in reasons
+
+
+def test_networks_as_undertrained_as_source_only_do_not_dilute_the_teacher():
+    networks = (model(trial, accuracy=0.08) for trial in (3, 4))
+    verdict, members, _ = decision(model(2, (110, 90, 100)), *networks, unadapted=(0.1, 0.95))
+    assert (verdict, members) == ("cannot tell", [(2, 1200)])

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 from jaxts import DivergedError
 from jaxts.selection.guards import Guards
 from jaxts.selection.records import Evaluation, Record
-from jaxts.selection.rules import RULES
+from jaxts.selection.rules import RULES, surprise
 from jaxts.selection.selector import Selector
 from jaxts.validators import VALIDATORS, ensv
 from tests.selection.made_up import manifest
@@ -51,6 +52,24 @@ def test_by_default_confidence_alone_does_not_win():
     assert decision(sure, clustered).chosen.trial == 1
     winner = decision(sure, clustered, rule="combined").chosen
     assert (winner.trial, winner.values["combined"]) == (2, pytest.approx(2.8))
+
+
+@given(st.integers(0, 10**6))
+def test_surprise_turns_the_reward_for_evenness_into_one_for_the_expected_shares(seed):
+    found, expected = np.random.default_rng(seed).dirichlet(np.ones(5), 2)
+    eased = (expected + 0.02) / 1.1
+    rewarded = stats.entropy(found) - np.log(5) * surprise(found, expected)
+    assert rewarded == pytest.approx(stats.entropy(eased) - stats.entropy(found, eased))
+    assert surprise(found, np.full(5, 0.2)) == pytest.approx(0)
+
+
+def test_with_an_estimated_balance_a_split_class_loses_and_even_shares_cast_no_doubt():
+    search = manifest(TRIALS, steps=30, target_balance="estimated")
+    alone = checkpoint(0, 1.0, counts=(15, 270, 15), class_ami=0.8, surprise=0.1)
+    split = checkpoint(1, 1.2, class_ami=0.9, surprise=0.6)
+    right = checkpoint(2, 0.95, counts=(0, 285, 15), class_ami=0.9, surprise=0.0)
+    found = decide(search, records(alone, split, right), "combined")
+    assert (found.verdict, found.chosen.trial) == ("use the adapted model", 2)
 
 
 def test_source_only_is_kept_when_nothing_beats_it():

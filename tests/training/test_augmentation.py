@@ -62,7 +62,7 @@ def test_no_strength_changes_nothing(shape):
     np.testing.assert_array_equal(augment(pictures(shape)), pictures(shape))
 
 
-@pytest.mark.parametrize("name", ["crop", "flip", "affine", "color", "invert", "shading"])
+@pytest.mark.parametrize("name", ["crop", "flip", "affine", "color", "invert", "shading", "zoom"])
 def test_any_strength_turns_it_on(name):
     assert Augmentation().is_off()
     assert not Augmentation(**{name: 0.1}).is_off()
@@ -99,6 +99,11 @@ def test_warps_fill_their_stated_limits(strength):
     for part in parts:
         assert_uniform(part, -strength, strength)
     np.testing.assert_allclose(np.corrcoef(parts), np.eye(5), atol=0.2)
+
+
+def test_zoom_widens_that_of_the_warp():
+    scales = np.linalg.norm(warps(affine=1.0, zoom=0.25)[0][..., 1], axis=1)
+    assert_uniform(np.log(scales), -np.log(1.5), np.log(1.5))
 
 
 def test_crop_flip_and_warp_are_one_resampling():
@@ -138,7 +143,7 @@ def test_shading_adds_smooth_unbiased_blotches_to_the_source_alone():
     assert Augmentation(shading=1.0).geometric().is_off()
 
 
-@given(st.tuples(st.floats(0, 0.99), *[st.floats(0, 1)] * 5), st.integers(0, 1000))
+@given(st.tuples(st.floats(0, 0.99), *[st.floats(0, 1)] * 6), st.integers(0, 1000))
 def test_results_stay_in_range(strengths, seed):
     images = pictures((8, 5, 4, 1)).round()
     changed = _apply(Augmentation(*strengths), images, jax.random.key(seed))
