@@ -15,7 +15,7 @@ def prepared_for(method: str, inputs: Inputs, **settings: Any) -> Prepared:
 
 
 def trainer_for(method: str, inputs: Inputs, **settings: Any) -> tuple[Trainer, Prepared]:
-    """For images, whose batches need no guide."""
+    """Without a guide, so all rows are drawn alike and RCA has no teacher."""
     prepared = prepared_for(method, inputs, **settings)
     network, recipe = prepared.manifest.network(0), prepared.manifest.recipe(0)
     state = fresh_state(network, recipe, prepared.pretrained)

@@ -20,6 +20,7 @@ TINY = {
     "dropout": 0.1,
     "vat_radius": 0.5,
 }
+UNGUIDED = {"target_balance": "source", "teacher": 0, "choose_after": 0}
 
 
 def bars(count, seed):

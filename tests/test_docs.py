@@ -109,7 +109,8 @@ def test_links_lead_somewhere_and_reach_every_page():
 def test_every_setting_is_documented_with_its_default(method):
     text = (ROOT / "docs/settings.md").read_text("utf-8")
     for name, default in resolve(method, None, {}).settings().items():
-        shown = "off" if default is False else str(default).removesuffix(".0")
+        shown = ("off", "on")[default] if isinstance(default, bool) else str(default)
+        shown = shown.removesuffix(".0")
         assert f"| `--{name.replace('_', '-')}` | {shown} |" in text
     usual = resolve("rca", None, {}).settings()
     for name, default in FEATURE_ROWS.items():

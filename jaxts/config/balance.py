@@ -13,6 +13,7 @@ from jaxts.errors import InputError
 
 _FORMS = "estimated, source, even, or shares such as cat=0.7,dog=0.3"
 _MISTAKEN = 0.2  # of all rows
+_THERE = 0.25  # of its share of the source; a class with less may be absent, and is not filled up
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,8 +44,10 @@ class Balance:
 
         Never with two classes, where guesses understate a real difference and much is at stake.
         """
-        moved = np.abs(self.shares(guessed) - self.of_source).sum() / 2
-        return bool(moved < _MISTAKEN * (1 - 2 / self.classes))
+        shares = self.shares(guessed)
+        moved = np.abs(shares - self.of_source).sum() / 2
+        all_there = (shares >= _THERE * self.of_source).all()
+        return bool(all_there and moved < _MISTAKEN * (1 - 2 / self.classes))
 
     def mix(self, estimated: np.ndarray) -> np.ndarray:
         """The shares to train on. Every class keeps some, since an estimate may be wrong."""

@@ -20,7 +20,7 @@ _LARGEST_OWN_SIDE = 224
 _RESIDENT_ON_CPU = 2**27  # bytes; streaming costs a CPU next to nothing
 _RESIDENT_ON_ACCELERATOR = 2**32  # they pass through the host's memory
 
-_DENSE: dict[str, Any] = {
+FEATURE_ROWS: dict[str, Any] = {
     "network": "mlp",
     "steps": 400,
     "eval_every": 50,
@@ -29,10 +29,7 @@ _DENSE: dict[str, Any] = {
     "dropout": 0.5,
     "vat_radius": 0.3,
 }
-_BALANCED: dict[str, Any] = {"target_balance": "estimated", "teacher": 1.0, "choose_after": 0.5}
-FEATURE_ROWS = _DENSE | _BALANCED
-PIXELS = _BALANCED | {"teacher_fades": True}  # RCA soon does better than a scout
-FINE_TUNING = (_DENSE | PIXELS) | {
+FINE_TUNING = FEATURE_ROWS | {
     "steps": 1200,
     "eval_every": 100,
     "batch_size": 32,
@@ -54,7 +51,7 @@ def defaults_for(
     usual = _PHOTO_BACKBONE if side >= PHOTO_SIDE and not from_scratch else "none"
     backbone = settings.get("backbone", "own" if own_encoder else usual)
     if backbone == "none":
-        return _for_rows(source) if source.is_table else PIXELS
+        return _for_rows(source) if source.is_table else {}
 
     frozen = settings.get("frozen", not own_encoder and jax.default_backend() == "cpu")
     defaults = _for_rows(source) if frozen or source.is_table else FINE_TUNING

@@ -39,6 +39,8 @@ def choose_trials(base: Recipe, space: Space | None, count: int | None) -> list[
     if space is None:
         usual = _usual(base)
         wanted = len(usual) if count is None else count - 1
+        if wanted == 1:  # no room for the linear models, of which the first does not adapt
+            return [baseline, {"method": RCA.name}]
         return [baseline, *itertools.islice(itertools.chain(usual, _drawn(base)), wanted)]
     trials = [trial for trial in _expanded(_entries(space)) if trial != baseline]
     if not trials:
@@ -84,7 +86,7 @@ def _usual(base: Recipe) -> list[Entry]:
         return {"method": "rca", **changes}
 
     if settings["teacher"] and base.architecture.is_dense() and not trains_backbone:
-        # The last two go without the teacher, so their mistakes are not its own.
+        # The last two lack the teacher's term, so they do not copy all its mistakes.
         linear = [{"method": name} for name in ("logistic", "teacher")]
         return [*linear, rca(), rca(teacher=0.0), {"method": "vada"}]
     # Not MCC: it is certain of every row, right or wrong, and so tops the score with a worse model.

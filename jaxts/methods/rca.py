@@ -42,8 +42,8 @@ class RCA(Method):
     )
     source_vat: float = weight(0.0, "VAT on the source", costly=True)
     target_vat: float = weight(1.0, "VAT on the target", costly=True)
-    teacher: float = weight(0.0, "agreeing with the teacher on the target", costly=True)
-    teacher_fades: bool = setting(False, "let that weight fall to 0 over the ramp")
+    teacher: float = weight(1.0, "agreeing with the teacher on the target", costly=True)
+    teacher_fades: bool = setting(True, "let that weight fall to 0 over the ramp")
     joint_trains_encoder: bool = setting(
         False, "let the joint terms update the encoder, as the released code does"
     )

@@ -51,7 +51,7 @@ class Prepared:
         use_cache: bool = True,
     ) -> None:
         self.manifest, self.inputs = manifest, inputs
-        self._progress, self._use_cache = progress, use_cache
+        self.progress, self._use_cache = progress, use_cache
         self._kept: dict[str, Rows] = {}
         frozen = manifest.trials[0].architecture.frozen
         self.pretrained = None if frozen else backbone
@@ -138,7 +138,7 @@ class Prepared:
             title = f"{'Extracting features from' if extracted else 'Resizing'} {dataset.name}"
             slow = extracted or isinstance(dataset.x, ImageFiles)
             parts = chunks(rows, rows_at_once((1, *self.manifest.row_shape)) if extracted else None)
-            for part in counted(parts, len(rows), title, enabled=self._progress and slow):
+            for part in counted(parts, len(rows), title, enabled=self.progress and slow):
                 yield part if extracted else part.astype(np.float16)
 
         def keep(rows: Rows) -> Rows:

@@ -15,6 +15,8 @@ from jaxts.methods import SourceOnly
 from jaxts.models.architecture import Architecture
 from jaxts.models.network import Network
 from jaxts.models.parts import Variables
+from jaxts.runner import hosts
+from jaxts.runner.console import announce
 from jaxts.runner.inference import infer
 from jaxts.runner.prepared import Prepared
 from jaxts.runner.teaching import Teaching, by_class
@@ -40,7 +42,9 @@ class _Scout(NamedTuple):
 def scouted_classes(
     prepared: Prepared, augmentation: Augmentation, devices: Sequence[jax.Device]
 ) -> np.ndarray:
-    """A guess for each target image; none at all if no scout could learn the source."""
+    """A guess for each target image; none if no scout is known to have learnt the source."""
+    if not hold_out(prepared.source[0].labels).any():  # one image of each class
+        return np.zeros(0, int)
     plain = _recipe(prepared, augmentation)
     scout = _trained(prepared, _hardened(plain), devices)
     if scout.skill < _SKILLED:  # the classes may lie in just what was varied: place, angle, colour
@@ -92,13 +96,15 @@ def _trained(prepared: Prepared, recipe: Recipe, devices: Sequence[jax.Device]) 
     # The held-out rows form a further class, which is never drawn.
     shares = np.append(np.sqrt(prepared.balance.of_source), 0)
     guide = Guide(Strata.of(np.where(held, network.classes, labels), shares))
+    line = f"Training a scout for {recipe.plan.steps:,} steps, to guess the target's classes"
+    announce(line, enabled=prepared.progress)
     state = fresh_state(network, recipe, prepared.pretrained)
     trainer = Trainer(network, [recipe], [state], data, devices, guide=guide)
     for _ in range(recipe.plan.steps // recipe.plan.eval_every):
         state = trainer.advance(recipe.plan.eval_every)[0].state
-    if not held.any():
-        return _Scout(network, state.variables, 0.0)
     logits = infer(network, state.variables, subset(data.source, np.flatnonzero(held))).logits
     right = (logits.argmax(axis=1) == labels[held]) & np.isfinite(logits).all(axis=1)
     recall = np.average(right, weights=1 / np.bincount(labels[held])[labels[held]])
-    return _Scout(network, state.variables, (network.classes * recall - 1) / (network.classes - 1))
+    skill = float(network.classes * recall - 1) / (network.classes - 1)
+    # Rounding may differ between hosts, but what they do next must not.
+    return _Scout(network, state.variables, hosts.from_first(lambda: skill))

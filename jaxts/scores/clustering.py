@@ -59,7 +59,7 @@ def kmeans(points: jax.Array, start: jax.Array, clusters: int) -> jax.Array:
         distances = jnp.where(sizes > 0, rows.squared_distances(points, means), jnp.inf)
         return distances.argmin(axis=1)
 
-    return jax.lax.fori_loop(0, _KMEANS_STEPS, step, start)
+    return jax.lax.fori_loop(0, _KMEANS_STEPS, step, rows.varying_like(start, points))
 
 
 def adjusted_mutual_information(first: jax.Array, second: jax.Array, classes: int) -> jax.Array:

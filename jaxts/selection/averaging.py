@@ -34,7 +34,7 @@ def deliver(
         return CANNOT_TELL, ["No model that did not adapt is left to compare with."], members
     name = trial_title(trials[reference.trial].entry)
     if not members:
-        return KEEP_SOURCE_ONLY, ["No adapted checkpoint passed the guards."], [reference]
+        return KEEP_SOURCE_ONLY, ["No adapted checkpoint was fit to be averaged."], [reference]
 
     votes = np.zeros((len(reference.predicted), len(manifest.schema.classes)))
     for member in members:
@@ -46,13 +46,17 @@ def deliver(
         return KEEP_SOURCE_ONLY, [same], [reference]
 
     agreed = np.mean([member.predicted[changed] == majority[changed] for member in members])
+    who = f"The vote of {len(members)} adapted models" if members[1:] else "The one adapted model"
     reasons = [
-        f"The vote of {len(members)} adapted model{'s' * (len(members) > 1)} differs on "
-        f"{changed.mean():.1%} of the target from {name}, the best that did not adapt.",
-        f"On those rows, {agreed:.0%} of their answers agree with the vote.",
+        f"{who} differs on {changed.mean():.1%} of the target from {name}, "
+        "the best that did not adapt."
     ]
     doubts = unlearnt(manifest, reference)
-    if agreed < _AGREED or len(members) == 1:
+    if members[1:]:
+        reasons.append(f"On those rows, {agreed:.0%} of their answers agree with the vote.")
+    else:
+        doubts.append("There is no other to confirm the changes.")
+    if agreed < _AGREED:
         doubts.append("That is too little agreement to confirm the changes.")
     if changed.mean() > _MOST_CHANGED:
         doubts.append("With most rows changed, check the examples in the report.")

@@ -35,7 +35,8 @@ class Guards:
         had, has = (e.values[accuracy] for e in (self.baseline, evaluation))
         error = math.sqrt(had * (1 - had) / self._manifest.held_out_rows)
         if has < had - _SOURCE_LOSS - 2 * error:
-            return f"source accuracy fell from {had:.0%} to {has:.0%}"
+            weighed = ", with classes weighed as in training," * self._manifest.averages
+            return f"source accuracy{weighed} fell from {had:.0%} to {has:.0%}"
         if not self._manifest.has_source_balance:  # then the target may lack a class
             return None
         classes = self._manifest.schema.classes

@@ -29,7 +29,8 @@ def judge(
     if not trials[winner.trial].sees_target:
         if not any(trials[evaluation.trial].sees_target for evaluation in ranking):
             return KEEP_SOURCE_ONLY, ["No adapted checkpoint passed the guards."]
-        return KEEP_SOURCE_ONLY, [f"No adapted model beats source-only by {title}."]
+        name = trial_title(trials[winner.trial].entry)
+        return KEEP_SOURCE_ONLY, [f"No adapted model beats {name} by {title}."]
     if baseline is None:
         return CANNOT_TELL, ["Source-only diverged, so there is nothing to compare with."]
 
@@ -38,9 +39,7 @@ def judge(
         f"{winner.values[rule]:.3f}, against {baseline.values[rule]:.3f} for source-only."
     )
     doubts = unlearnt(manifest, winner)
-    voters = (
-        VOTERS if manifest.has_source_balance else ("class_ami",)
-    )  # the others want even shares
+    voters = voters_of(manifest)
     if against := [name for name in voters if merit(winner, name) < merit(baseline, name)]:
         doubts.append(f"The validators disagree: source-only is ahead by {_titles(against)}.")
     classes = manifest.schema.classes
@@ -74,6 +73,11 @@ def judge(
         f"It beats source-only by {_titles(ahead)}.",
         f"No class's share of the target moves by more than {100 * shift:.0f} points.",
     ]
+
+
+def voters_of(manifest: Manifest) -> tuple[str, ...]:
+    """All but ClassAMI want even shares, so they have no say if the balance may differ."""
+    return VOTERS if manifest.has_source_balance else ("class_ami",)
 
 
 def unlearnt(manifest: Manifest, evaluation: Evaluation) -> list[str]:

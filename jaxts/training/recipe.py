@@ -24,13 +24,13 @@ class Plan:
     batch_size: int = setting(32, "rows from each domain in a step", at_least=2, at_most=2**16)
     seed: int = setting(0, "seed of the weights, batches and noise", at_least=0, below=2**32)
     target_balance: str = setting(
-        "source", "the target's class shares: estimated, source, even, or as in cat=0.7,dog=0.3"
+        "estimated", "the target's class shares: estimated, source, even, or as in cat=0.7,dog=0.3"
     )
     metric: Literal["accuracy", "balanced"] = setting(
         "accuracy", "what to aim for; balanced counts each class alike, however rare"
     )
     choose_after: float = setting(
-        0.0, "fraction of training before which no checkpoint is chosen", at_least=0, at_most=1
+        0.5, "fraction of training before which no checkpoint is chosen", at_least=0, at_most=1
     )
     early_stop: bool = setting(False, "stop once the Transfer Score has settled")
     score_rows: int = setting(10_000, "most target rows that an evaluation scores", at_least=2)

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import jaxts
-from jaxts.config.defaults import PIXELS
 from jaxts.data.formats import bundled
 from jaxts.runner.trainer import Outcome, Trainer
 from tests.samples import (
     TINY,
+    UNGUIDED,
     assert_trees_equal,
     contents,
     killed_at,
@@ -172,8 +172,8 @@ def script_scores(monkeypatch):
             return [Outcome(state._replace(step=trainer._step), {"total": 1.0}, score)]
 
         monkeypatch.setattr(Trainer, "advance", advance)
-        for name, value in {"target_balance": "source", "teacher": 0, "choose_after": 0}.items():
-            monkeypatch.setitem(PIXELS, name, value)  # no scout, which would take scripted steps
+        for name, value in UNGUIDED.items():
+            monkeypatch.setitem(TINY, name, value)  # a scout would take scripted steps
 
     return script
 

@@ -38,7 +38,12 @@ def test_a_bad_balance_is_explained(balance, message):
 
 @pytest.mark.parametrize(
     ("counts", "passes"),
-    [((50, 50), False), ((18, 22, 20, 25, 15), True), ((5, 35, 20, 20, 20), False)],
+    [
+        ((50, 50), False),
+        ((18, 22, 20, 25, 15), True),
+        ((6, 34, 20, 20, 20), False),
+        ((1, *[11] * 9), False),
+    ],
 )
 def test_only_a_slight_difference_in_many_classes_is_put_down_to_the_guesses(counts, passes):
     balance = Balance(np.full(len(counts), 1 / len(counts)), None, for_accuracy=True)

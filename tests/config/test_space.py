@@ -25,7 +25,12 @@ def test_the_usual_pool_covers_the_methods_and_augments_where_the_encoder_trains
     assert any(not config.augmentation.is_off() for config in configs) == (base is not ROWS)
 
 
-@given(st.integers(2, 60))
+@pytest.mark.parametrize("base", [DIGITS, ROWS, PHOTOS])
+def test_the_shortest_search_adapts(base):
+    assert trial_recipe(base, choose_trials(base, None, 2)[1]).method.sees_target
+
+
+@given(st.integers(3, 60))
 def test_any_count_starts_with_source_only_and_extends_a_shorter_search(count):
     trials = choose_trials(ROWS, None, count)
     assert (len(trials), trials[0]) == (count, {"method": "source-only"})

@@ -5,6 +5,7 @@ from jaxts.data.schema import Schema
 
 def manifest(entries, classes=("a", "b", "c"), **settings):
     """Of a search, or with one entry of a run. It has no data behind it."""
+    settings = {"target_balance": "source", "choose_after": 0} | settings
     recipes = [resolve(entry["method"], None, settings) for entry in entries]
     trials = tuple(map(Trial.of, recipes, entries))
     schema, is_search = Schema(classes, None, None, None, None, None, False), len(trials) > 1

@@ -44,7 +44,7 @@ def test_without_a_change_the_best_unadapted_model_is_kept(network, kept):
     ("counts", "accuracy", "doubt"),
     [
         ([(150, 50, 100), (150, 50, 100), EVEN], 0.9, "too little agreement"),
-        ([(150, 50, 100)], 0.9, "too little agreement"),
+        ([(150, 50, 100)], 0.9, "no other to confirm"),
         ([SKEWED] * 3, 0.9, "most rows changed"),
         ([(150, 50, 100)] * 3, 0.35, "not clearly above a guess's 33.3%"),
     ],
