@@ -39,7 +39,7 @@ def choose_trials(base: Recipe, space: Space | None, count: int | None) -> list[
     if space is None:
         usual = _usual(base)
         wanted = len(usual) if count is None else count - 1
-        if wanted == 1:  # no room for the linear models, of which the first does not adapt
+        if count == 2:  # no room for the linear models, of which the first does not adapt
             return [baseline, {"method": RCA.name}]
         return [baseline, *itertools.islice(itertools.chain(usual, _drawn(base)), wanted)]
     trials = [trial for trial in _expanded(_entries(space)) if trial != baseline]
