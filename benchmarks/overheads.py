@@ -25,7 +25,7 @@ from jaxts.training.inference import infer_all
 
 
 def launch_seconds() -> float:
-    """From starting the command until it has trained the scout, and recorded and scored two steps."""
+    """From starting the command until the scout has trained, and two steps are on record."""
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "train.rca", "--eval-every=2", f"--out={folder}"]
         start = time.perf_counter()
