@@ -97,6 +97,11 @@ class Manifest:
         return self.is_search and any(t.is_solved and t.sees_target for t in self.trials)
 
     @property
+    def adapts(self) -> bool:
+        """Whether any of its trials sees the target."""
+        return any(trial.sees_target for trial in self.trials)
+
+    @property
     def takes_rows(self) -> bool:
         """Whether its networks take feature rows, and not pixels."""
         return self.schema.is_table or self.settings["frozen"]

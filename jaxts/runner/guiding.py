@@ -15,7 +15,7 @@ from jaxts.methods import RCA
 from jaxts.runner import hosts
 from jaxts.runner.prepared import Prepared
 from jaxts.runner.scouting import scouted_classes
-from jaxts.training.augmentation import Augmentation
+from jaxts.training.augmentation import COLOURS, Augmentation
 from jaxts.training.balance import Guessed, Guide, Strata
 
 _MOST_OVERDRAWN = 10  # times as often as a row would be drawn anyway
@@ -53,8 +53,7 @@ class Guiding:
     def expected_shares(self, trial: int, devices: Sequence[jax.Device]) -> np.ndarray | None:
         """Of the target, for a search to judge this trial by; None leaves it to the validators."""
         manifest, known = self._prepared.manifest, self._prepared.balance.known
-        adapts = any(own.sees_target for own in manifest.trials)
-        if manifest.has_source_balance or not (manifest.is_search and adapts):
+        if manifest.has_source_balance or not (manifest.is_search and manifest.adapts):
             return None
         if known is not None:
             return known
@@ -86,5 +85,5 @@ class Guiding:
 def scout_augmentation(manifest: Manifest, trial: int) -> Augmentation:
     """Trials share a scout unless they colour the source differently."""
     own = manifest.trials[trial].settings
-    colours = {name: own[name] for name in ("color", "invert", "shading") if name in own}
+    colours = {name: own[name] for name in COLOURS if name in own}
     return section_of(Augmentation, manifest.settings | colours)

@@ -52,10 +52,7 @@ class Journal:
 
     def start(self, history: History) -> None:
         folder, preprocessing = self._folder, self._prepared.preprocessing
-        if (
-            self._prepared.manifest.takes_rows
-            and not (path := folder.file("preprocessing")).exists()
-        ):
+        if self._manifest.takes_rows and not (path := folder.file("preprocessing")).exists():
             save_tensors(path, preprocessing.tensors())
         if folder.metrics.exists():
             folder.write_metrics(history.records)

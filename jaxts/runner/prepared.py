@@ -87,8 +87,7 @@ class Prepared:
     @functools.cached_property
     def teaching(self) -> Teaching:
         """For a network that takes feature rows."""
-        adapts = any(trial.sees_target for trial in self.manifest.trials)
-        target = self.data(True).target if adapts else None
+        target = self.data(True).target if self.manifest.adapts else None
         return Teaching(self.balance, *self.source[0], target).settled()
 
     def _data(self, sees_target: bool) -> TrainingData:
@@ -112,8 +111,7 @@ class Prepared:
         of_source = Scaling.of(self._rows(unscaled, source, "source"))
         if not of_source.gain.any():
             raise InputError(f"{source.name}: all rows are the same")
-        adapts = any(trial.sees_target for trial in self.manifest.trials)
-        rows = self._rows(unscaled.seeing_target(adapts), target, "target")
+        rows = self._rows(unscaled.seeing_target(self.manifest.adapts), target, "target")
         of_target = Scaling.of(rows, of_source)
         if not any(of_target.apply(chunk).any() for chunk in chunks(rows)):
             raise InputError(f"{target.name}: all rows are the same")

@@ -43,12 +43,14 @@ def scouted_classes(
     prepared: Prepared, augmentation: Augmentation, devices: Sequence[jax.Device]
 ) -> np.ndarray:
     """A guess for each target image; none if no scout is known to have learnt the source."""
-    if not hold_out(prepared.source[0].labels).any():  # one image of each class
+    source, labels, target, _ = prepared.data(True)
+    held = hold_out(labels)
+    if not held.any():  # one image of each class
         return np.zeros(0, int)
     plain = _recipe(prepared, augmentation)
-    scout = _trained(prepared, _hardened(plain), devices)
+    scout = _trained(prepared, _hardened(plain), held, devices)
     if scout.skill < _SKILLED:  # the classes may lie in just what was varied: place, angle, colour
-        second = _trained(prepared, plain, devices)
+        second = _trained(prepared, plain, held, devices)
         scout = second if second.skill > scout.skill + _CLEARLY_BETTER else scout
     if scout.skill < _USELESS:
         return np.zeros(0, int)
@@ -56,7 +58,6 @@ def scouted_classes(
     def features(images: Rows) -> np.ndarray:
         return np.asarray(infer(scout.network, scout.variables, images).features)
 
-    source, labels, target, _ = prepared.data(True)
     rows = by_class(labels, max(_MOST_SOURCE_ROWS, 8 * scout.network.classes))
     of_source = features(subset(source, rows))
     scaling = Scaling.of(of_source)
@@ -87,12 +88,14 @@ def _hardened(recipe: Recipe) -> Recipe:
     )
 
 
-def _trained(prepared: Prepared, recipe: Recipe, devices: Sequence[jax.Device]) -> _Scout:
+def _trained(
+    prepared: Prepared, recipe: Recipe, held: np.ndarray, devices: Sequence[jax.Device]
+) -> _Scout:
     network = dataclasses.replace(
         prepared.manifest.network(0), architecture=recipe.architecture, adversary_kind=None
     )
     data = prepared.data(True)
-    held = hold_out(labels := data.source_labels)
+    labels = data.source_labels
     # The held-out rows form a further class, which is never drawn.
     shares = np.append(np.sqrt(prepared.balance.of_source), 0)
     guide = Guide(Strata.of(np.where(held, network.classes, labels), shares))

@@ -10,6 +10,7 @@ from jax.scipy.ndimage import map_coordinates
 from jaxts import randomness
 from jaxts.settings import is_zero, setting
 
+COLOURS = ("color", "invert", "shading")  # the settings that change the source alone
 _TURN, _SHEAR, _ZOOM, _SHIFT = math.radians(20), 0.2, 1.2, 0.1  # the limits at `affine` = 1
 _LEAST_CONTRAST = 0.4
 _BLOTCHES = {3: 1.0, 8: 0.5}  # the most that they add, by how many there are along a side
@@ -56,7 +57,7 @@ class Augmentation:
 
     def geometric(self) -> "Augmentation":
         """For the target. Its own colours are what the source is varied to cover."""
-        return dataclasses.replace(self, color=0.0, invert=0.0, shading=0.0)
+        return dataclasses.replace(self, **dict.fromkeys(COLOURS, 0.0))
 
     def apply(self, images: jax.Array, key: jax.Array) -> jax.Array:
         """Changes each of [N, H, W, C] float32 images in [0, 1] on its own, within that range."""
