@@ -59,6 +59,12 @@ class Balance:
         return (mix / mix.sum()).astype(np.float32)
 
 
+def row_weights(labels: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Weights that add up to 1, under which the classes among `labels` count as in `shares`."""
+    weights = shares[labels] / np.bincount(labels)[labels]
+    return weights / weights.sum()
+
+
 def as_setting(balance: Any) -> Any:
     """Shares given as a mapping are stored as JSON, in which a name may hold any character."""
     if not isinstance(balance, Mapping):

@@ -3,6 +3,7 @@
 import jax
 import numpy as np
 
+from jaxts.config.balance import row_weights
 from jaxts.models.compilation import compiled
 from jaxts.models.parts import Variables
 from jaxts.runner.inference import infer
@@ -30,12 +31,10 @@ def measure(
             candidate = Candidate(*candidate[:3], *source, held_out.labels)
             values, probabilities = jax.device_get(compiled(_validate, *options)(candidate))
             if manifest.averages:  # a class that the target lacks need not be kept up
-                weights = (
-                    prepared.teaching.mix[held_out.labels]
-                    / np.bincount(held_out.labels)[held_out.labels]
-                )
+                weights = row_weights(held_out.labels, prepared.teaching.mix)
                 right = source.logits.argmax(axis=1) == held_out.labels
-                values["matched_accuracy"] = np.average(right, weights=weights)
+                values["matched_accuracy"] = weights @ right
+                values["matched_rows"] = 1 / (weights @ weights)  # Kish's effective number
         else:
             values = score_parts(compiled(_score, *options)(candidate))
     else:

@@ -53,7 +53,7 @@ class Guiding:
     def expected_shares(self, trial: int, devices: Sequence[jax.Device]) -> np.ndarray | None:
         """Of the target, for a search to judge this trial by; None leaves it to the validators."""
         manifest, known = self._prepared.manifest, self._prepared.balance.known
-        if manifest.has_source_balance or not (manifest.is_search and manifest.adapts):
+        if not (manifest.is_search and manifest.adapts):
             return None
         if known is not None:
             return known
@@ -67,7 +67,8 @@ class Guiding:
 
     def _of_rows(self) -> _Lesson:
         teaching = self._prepared.teaching
-        teacher = teaching.teacher if teaching.is_linear else None
+        # Rounding may differ between hosts, but their programs must not.
+        teacher = teaching.teacher if hosts.from_first(lambda: teaching.is_linear) else None
         return _Lesson(teaching.balance, teaching.guessed, teacher)
 
     def _of_pixels(self, trial: int, devices: Sequence[jax.Device]) -> _Lesson:

@@ -19,6 +19,7 @@ from jaxts.runner.evaluation import measure
 from jaxts.runner.guiding import Guiding, scout_augmentation
 from jaxts.runner.prepared import Prepared
 from jaxts.runner.trainer import Outcome, Trainer, fresh_state
+from jaxts.selection.guards import vanished_share
 from jaxts.selection.records import BASELINE, Evaluation, Key, Record, Records
 from jaxts.selection.rules import surprise
 from jaxts.selection.selector import Selector
@@ -102,7 +103,9 @@ class Loop:
         manifest, clock = self._manifest, time.monotonic()
         first, step = manifest.trials[trials[0]], self._record(trials[0]).step
         trainer = None if first.is_solved else self._trainer(trials, devices)
-        expected = self._guiding.expected_shares(trials[0], devices)
+        # A search that began without them, in format 1, must rank all its checkpoints alike.
+        expects = all("surprise" in e.values for e in self._record(BASELINE).evaluations)
+        expected = self._guiding.expected_shares(trials[0], devices) if expects else None
         while running := [trial for trial in trials if not self._record(trial).has_ended]:
             count = min(first.plan.eval_every, first.plan.steps - step)
             # A program that calls FAISS is never cached, so a search scores apart from the scan.
@@ -167,6 +170,7 @@ class Loop:
             return None
         if expected is not None and probabilities is not None:
             values["surprise"] = surprise(probabilities.mean(axis=0), expected)
+            values["vanished"] = vanished_share(probabilities.argmax(axis=1), expected)
         return {f"loss_{k}": float(value) for k, value in losses.items()} | values, probabilities
 
     def _note(self, trial: int, seconds: float, state: TrainState, findings: Any) -> None:

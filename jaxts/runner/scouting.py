@@ -8,6 +8,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from jaxts.config.balance import row_weights
 from jaxts.config.resolving import section_of
 from jaxts.data.arrays import Rows, converted, hold_out, subset
 from jaxts.data.transforms.scaling import Scaling
@@ -107,7 +108,7 @@ def _trained(
         state = trainer.advance(recipe.plan.eval_every)[0].state
     logits = infer(network, state.variables, subset(data.source, np.flatnonzero(held))).logits
     right = (logits.argmax(axis=1) == labels[held]) & np.isfinite(logits).all(axis=1)
-    recall = np.average(right, weights=1 / np.bincount(labels[held])[labels[held]])
+    recall = row_weights(labels[held], np.ones(network.classes)) @ right
     skill = float(network.classes * recall - 1) / (network.classes - 1)
     # Rounding may differ between hosts, but what they do next must not.
     return _Scout(network, state.variables, hosts.from_first(lambda: skill))

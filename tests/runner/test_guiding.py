@@ -60,6 +60,16 @@ def test_rows_whose_balance_is_nearly_the_sources_are_drawn_by_that():
         np.testing.assert_allclose(shares, expected / np.sum(expected), atol=0.005)
 
 
+def test_a_search_that_is_told_of_an_uneven_balance_expects_that_one(tmp_path):
+    rows, labels = blobs(300, 0)
+    kept = (labels == labels[0]) | (np.arange(300) < 45)
+    options = {"space": [{"method": "adabn"}], "steps": 50, "progress": False}
+    data = rows[kept], labels[kept]
+    jaxts.adapt(data, data[0] + 1, target_balance="source", out=tmp_path, **options)
+    # Expecting even shares makes it 0 for any model.
+    assert 1e-4 < abs(metrics(tmp_path)[-1]["surprise"]) < 0.2
+
+
 def test_a_fading_teacher_gives_way_as_the_ramp_rises():
     fading, staying = (RCA(teacher=2, teacher_fades=fades, ramp=0.4) for fades in (True, False))
     weights = [[m.term_weight("teacher", p) for p in (0, 0.1, 0.4, 1)] for m in (fading, staying)]

@@ -1,7 +1,9 @@
 """The average and its verdict, on made-up records."""
 
+import numpy as np
 import pytest
 
+from jaxts.selection.guards import vanished_share
 from jaxts.selection.selector import Selector
 from tests.selection.made_up import manifest
 from tests.selection.test_searches import checkpoint, records
@@ -11,9 +13,9 @@ SEARCH = manifest([{"method": m} for m in METHODS], target_balance="estimated")
 EVEN, SKEWED = (100, 100, 100), (200, 100, 0)
 
 
-def model(trial, counts=EVEN, accuracy=0.9, step=1200, score=1.0):
-    both = {"source_accuracy": accuracy, "matched_accuracy": accuracy}
-    return checkpoint(trial, score, step, counts, **both)
+def model(trial, counts=EVEN, accuracy=0.9, step=1200, score=1.0, **values):
+    usual = {"source_accuracy": accuracy, "matched_accuracy": accuracy, "matched_rows": 400}
+    return checkpoint(trial, score, step, counts, **usual | values)
 
 
 def decision(*adapted, unadapted=(0.9, 0.9)):
@@ -32,6 +34,28 @@ def test_the_last_models_are_averaged_whatever_they_score_and_a_class_may_vanish
 
 def test_a_model_that_lost_the_source_is_left_out():
     assert len(decision(model(2, SKEWED), model(3, SKEWED), model(4, SKEWED, 0.5))[1]) == 2
+
+
+@pytest.mark.parametrize(("rows", "members"), [(400, 1), (5, 2)])
+def test_a_miss_among_a_few_heavy_rows_does_not_reject_a_model(rows, members):
+    accuracies = enumerate((1.0, 1.0, 1.0, 0.75))
+    pool = (model(t, SKEWED if t > 1 else EVEN, a, matched_rows=rows) for t, a in accuracies)
+    assert len(Selector(SEARCH, records(*pool)).decide().members) == members
+
+
+@pytest.mark.parametrize(
+    ("counts", "expected", "vanished"),
+    [
+        ((300, 0, 0), (0.4, 0.35, 0.25), 0.6),
+        ((200, 100, 0), (0.6, 0.35, 0.05), 0.05),
+        ((20, 140, 140), (0.9, 0.05, 0.05), 0),  # the estimate may be what is wrong
+    ],
+)
+def test_a_model_is_left_out_if_it_drops_classes_that_fill_the_target(counts, expected, vanished):
+    share = vanished_share(np.repeat(range(3), counts), np.array(expected))
+    assert share == pytest.approx(vanished)
+    members = decision(model(2, SKEWED), model(3, counts, vanished=share))[1]
+    assert ((3, 1200) in members) == (vanished < 0.3)
 
 
 @pytest.mark.parametrize(("network", "kept"), [(0.93, 1), (0.97, 0)])
