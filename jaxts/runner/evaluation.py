@@ -33,7 +33,7 @@ def measure(
             if manifest.averages:  # a class that the target lacks need not be kept up
                 weights = row_weights(held_out.labels, prepared.teaching.mix)
                 right = source.logits.argmax(axis=1) == held_out.labels
-                values["matched_accuracy"] = weights @ right
+                values["matched_accuracy"] = np.average(right, weights=weights)
                 values["matched_rows"] = 1 / (weights @ weights)  # Kish's effective number
         else:
             values = score_parts(compiled(_score, *options)(candidate))

@@ -63,7 +63,7 @@ class Guards:
     def _lost_source(self, baseline: Evaluation, evaluation: Evaluation) -> str | None:
         matched = "matched_accuracy" in baseline.values
         accuracy = "matched_accuracy" if matched else "source_accuracy"
-        had, has = (e.values[accuracy] for e in (baseline, evaluation))
+        had, has = (min(e.values[accuracy], 1) for e in (baseline, evaluation))  # they are rounded
         error = math.sqrt(had * (1 - had) / self._manifest.held_out_rows)
         if matched:  # one row of a rare class may weigh much, even where source-only has all right
             error = math.sqrt(

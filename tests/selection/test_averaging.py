@@ -38,7 +38,7 @@ def test_a_model_that_lost_the_source_is_left_out():
 
 @pytest.mark.parametrize(("rows", "members"), [(400, 1), (5, 2)])
 def test_a_miss_among_a_few_heavy_rows_does_not_reject_a_model(rows, members):
-    accuracies = enumerate((1.0, 1.0, 1.0, 0.75))
+    accuracies = enumerate((1 + 1e-9, 1.0, 1 + 1e-9, 0.75))  # as rounding may leave them
     pool = (model(t, SKEWED if t > 1 else EVEN, a, matched_rows=rows) for t, a in accuracies)
     assert len(Selector(SEARCH, records(*pool)).decide().members) == members
 
