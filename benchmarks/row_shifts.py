@@ -84,7 +84,7 @@ def _objects(data: Path, name: str) -> Labelled:
     return _pixels(images, 8)[shared], labels[shared]
 
 
-_READERS: dict[str, Reader] = {
+READERS: dict[str, Reader] = {
     "googlenet": _files("office_caltech/features/{}_googlenet.npz"),
     "surf": _files("office_caltech/features/{}_SURF_L10.mat"),
     "words": _files("reviews/{}_train.svmlight", columns=slice(0, 5_000)),
@@ -117,7 +117,7 @@ SETS = {
 def shifts(data: Path, name_of_set: str, seed: int) -> Iterator[Shift]:
     """An even target comes three times: whole, with a long tail, and with half its classes cut."""
     for family, *domains in map(str.split, SETS[name_of_set].split(", ")):
-        (source, labels), (target, truth) = (_READERS[family](data, name) for name in domains)
+        (source, labels), (target, truth) = (READERS[family](data, name) for name in domains)
         classes, labels = np.unique(labels, return_inverse=True)
         known = np.isin(truth, classes)
         target, truth = target[known].astype("f"), np.searchsorted(classes, truth[known])

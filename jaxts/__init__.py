@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from jaxts import losses
     from jaxts.api.adapt import adapt
     from jaxts.api.classifier import Classifier
+    from jaxts.api.describe import describe
     from jaxts.api.fit import fit
     from jaxts.api.predictor import load
     from jaxts.api.select import select
@@ -29,6 +30,7 @@ __all__ = [
     "Method",
     "TransferScore",
     "adapt",
+    "describe",
     "fit",
     "hopkins",
     "load",
@@ -46,6 +48,7 @@ _LAZY = {
     "Forward": "methods.forward",
     "Method": "methods.base",
     "adapt": "api.adapt",
+    "describe": "api.describe",
     "fit": "api.fit",
     "load": "api.predictor",
     "select": "api.select",

@@ -11,6 +11,7 @@ from jaxts.api.results import SearchResult
 from jaxts.config.request import Request, Search
 from jaxts.config.space import Space
 from jaxts.data.inputs import read_inputs
+from jaxts.data.options import ReadOptions
 from jaxts.data.reading import Data
 from jaxts.methods import RCA
 
@@ -20,8 +21,8 @@ def adapt(
     target: Data | None = None,
     *,
     target_test: Data | None = None,
-    label_column: str | None = None,
-    id_column: str | None = None,
+    label_column: str | int | None = None,
+    id_column: str | int | None = None,
     task: str | None = None,
     trials: int | None = None,
     space: Space | None = None,
@@ -56,8 +57,9 @@ def adapt(
     ['adabn', 'source-only']
     """
     search = Search(trials, space, prune)
-    request = Request(RCA, settings, preset or task, encoder, backbone_weights, search)
     columns = {"label_column": label_column, "id_column": id_column}
-    read = functools.partial(read_inputs, source, target, target_test, task=task, **columns)
+    options, settings = ReadOptions.split(settings | columns)
+    request = Request(RCA, settings, preset or task, encoder, backbone_weights, search)
+    read = functools.partial(read_inputs, source, target, target_test, task=task, options=options)
     folder, (_, summary, model) = train_in_folder(request, read, out, progress=progress)
     return SearchResult(folder, **summary, model=model)

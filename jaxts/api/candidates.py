@@ -6,6 +6,7 @@ import jax
 import numpy as np
 
 from jaxts.data.formats.npz import Archive
+from jaxts.data.opening import PICKLES
 from jaxts.errors import InputError
 from jaxts.scores.candidate import Candidate
 from jaxts.validators import validate
@@ -21,6 +22,9 @@ def read_candidate(path: Path) -> Candidate:
     """The file's arrays, checked so that every validator accepts them."""
     if not path.is_file():
         raise InputError(f"{path}: {'is not a file' if path.exists() else 'no such file'}")
+    if path.suffix.lower() in (*PICKLES, ".safetensors", ".h5", ".keras"):
+        advice = "save its features, logits and weights in an .npz, as docs/score.md shows"
+        raise InputError(f"{path}: is a framework's own checkpoint; {advice}")
     archive = Archive(path)
     if missing := [name for name in _REQUIRED if name not in archive.names]:
         held = ", ".join(archive.names) or "nothing"

@@ -24,6 +24,7 @@ class Scored(NamedTuple):
 
 def rank_files(paths: Sequence[str]) -> list[Scored]:
     """Best first and NaN last. Each file is read twice, so that only one is in memory."""
+    paths = [file for path in paths for file in _files_in(path)]
     pool = _pool_probabilities(paths)
     scored = [Scored(path, _values(path, pool)) for path in paths]
     scored.sort(key=lambda each: np.nan_to_num(-each.values["transfer_score"], nan=math.inf))
@@ -39,6 +40,15 @@ def too_close(ranked: Sequence[Scored]) -> bool:
     first, second = ranked[0].values, ranked[1].values
     error = math.hypot(first["sampling_error"], second["sampling_error"])
     return first["transfer_score"] - second["transfer_score"] <= 2 * error
+
+
+def _files_in(path: str) -> list[str]:
+    if not Path(path).is_dir():
+        return [path]
+    names = sorted(file for file in Path(path).iterdir() if not file.name.startswith("."))
+    if not (files := [str(file) for file in names if file.suffix.lower() == ".npz"]):
+        raise InputError(f"{path}: holds no .npz file; docs/score.md shows how to save one")
+    return files
 
 
 def _pool_probabilities(paths: Sequence[str]) -> jax.Array | None:

@@ -11,6 +11,7 @@ from jaxts.api.results import Result
 from jaxts.config.request import Request
 from jaxts.config.resolving import MethodLike
 from jaxts.data.inputs import read_inputs
+from jaxts.data.options import ReadOptions
 from jaxts.data.reading import Data
 from jaxts.runner.tensorboard_log import require_tensorboard
 
@@ -20,8 +21,8 @@ def fit(
     target: Data | None = None,
     *,
     target_test: Data | None = None,
-    label_column: str | None = None,
-    id_column: str | None = None,
+    label_column: str | int | None = None,
+    id_column: str | int | None = None,
     task: str | None = None,
     method: MethodLike = "rca",
     preset: str | None = None,
@@ -38,11 +39,11 @@ def fit(
 
     Args:
         source: labelled images or feature rows: a file, a folder, `tfds:NAME[:SPLIT]`, a
-            DataFrame or an `(x, y)` pair.
+            DataFrame or an `(x, y)` pair; or a list of those, which are all used.
         target: the same, or `x` alone. Its labels only give `oracle_accuracy`. With no source
             and no target, MNIST is adapted to the UCI digits.
         target_test: labelled target data on which to measure `oracle_accuracy`.
-        label_column: the column of a table that holds the labels.
+        label_column: the column of a table that holds the labels, by name or by number.
         id_column: a column that names the rows, and is no feature.
         task: one of the RCA paper's tasks, which sets the data and the preset.
         method: a name from `jaxts train --help`, or your own `jaxts.Method`.
@@ -53,7 +54,8 @@ def fit(
             If it holds this run already, its stored settings take the place of the defaults.
         tensorboard: whether to log the metrics to `tensorboard/` in that folder.
         progress: whether to show progress on standard error.
-        **settings: any flag of `jaxts train METHOD`, such as `steps=2000` or `vat_radius=1.0`.
+        **settings: any flag of `jaxts train METHOD`, such as `steps=2000`,
+            `vat_radius=1.0` or `ignore_column=["notes"]`.
 
     Raises:
         InputError: before the run folder is made, if an input cannot be used.
@@ -68,11 +70,12 @@ def fit(
     >>> result.model.predict([[3.0, 5.0], [7.0, 5.0]]).labels.tolist()
     [0, 1]
     """
+    columns = {"label_column": label_column, "id_column": id_column}
+    options, settings = ReadOptions.split(settings | columns)
     request = Request(method, settings, preset or task, encoder, backbone_weights)
     if tensorboard:
         require_tensorboard()
-    columns = {"label_column": label_column, "id_column": id_column}
-    read = functools.partial(read_inputs, source, target, target_test, task=task, **columns)
+    read = functools.partial(read_inputs, source, target, target_test, task=task, options=options)
     folder, (manifest, summary, model) = train_in_folder(
         request, read, out, progress=progress, tensorboard=tensorboard
     )

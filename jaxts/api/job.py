@@ -121,7 +121,7 @@ def _settle(
             request.resumed(held, schema, path) if held else fresh or request.fresh(inputs, schema)
         )
     hosts.require_same_run(digest(manifest.identity()))
-    announce("\n".join(inputs.describe()), enabled=progress)
+    announce("\n".join(inputs.description), enabled=progress)
     if held and hosts.is_first():
         others = settings_title(request.departures(held, inputs))
         line = f"The settings stored in {path} take the place of the defaults"

@@ -11,7 +11,9 @@ import numpy as np
 from flax import nnx
 
 from jaxts.config.manifest import Manifest
+from jaxts.data.arrays import Rows
 from jaxts.data.dataset import Dataset, Label
+from jaxts.data.options import ReadOptions
 from jaxts.data.reading import Data
 from jaxts.errors import InputError
 from jaxts.models.network import Domain, HeadName
@@ -30,6 +32,12 @@ class Predictions(NamedTuple):
     confidence: np.ndarray  # [N], the probability of that label
     logits: np.ndarray  # [N, K], in the order of `Predictor.classes`
     ids: Sequence[Label]  # each row's path, its entry in the id column, or its number
+
+    @property
+    def probabilities(self) -> np.ndarray:
+        """[N, K], in the order of `Predictor.classes`. They are not calibrated."""
+        odds = np.exp(self.logits.astype(np.float64) - self.logits.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
 
 
 class Predictor:
@@ -55,9 +63,21 @@ class Predictor:
         self.preprocessing = preprocessing.seeing_target(trial.sees_target)
         self.classes, self.method, self.finished = manifest.schema.classes, trial.method, finished
 
-    def read(self, data: Data) -> Dataset:
-        """`data` as `predict` takes it. Its `notes` say what was left out."""
-        return self._schema.read(data)
+    def read(self, data: Data, **options: Any) -> Dataset:
+        """`data` as `predict` takes it. Its `notes` say what was left out.
+
+        Args:
+            data: anything that `jaxts.fit` takes as a target.
+            **options: `decimal`, `day_first`, `charset` or `id_column`, as for `jaxts.fit`; and
+                `pixel_range`, the stored values of black and white, such as `(0, 16)`.
+        """
+        reading, others = ReadOptions.split(options)
+        dataset = self._schema.read(data, reading)
+        if (pixels := others.pop("pixel_range", None)) is not None:
+            dataset = dataset.with_pixel_range(*pixels)
+        if others:
+            raise InputError(f"there is no option {min(others)!r} for reading")
+        return dataset
 
     def predict(
         self, data: Data, *, domain: Domain = "target", head: HeadName = "class"
@@ -71,12 +91,17 @@ class Predictor:
         """
         self._check(domain, head)
         dataset = self.read(data)
-        rows = self.preprocessing.apply(dataset, domain)
-        members = [m for m in self.members if head == "class" or m[0].adversary_kind == "joint"]
-        logits = averaged_logits(members, rows, domain, head)
-        labels = np.array(self.classes)[logits.argmax(axis=1)]
-        ids = range(len(dataset)) if dataset.ids is None else dataset.ids
-        return Predictions(labels, confidence_of(logits), logits, ids)
+        return self._predictions(dataset, self.preprocessing.apply(dataset, domain), domain, head)
+
+    def predict_with_features(
+        self, data: Data, *, domain: Domain = "target", head: HeadName = "class"
+    ) -> tuple[Predictions, np.ndarray]:
+        """`predict` and `features`, with one pass through a frozen backbone."""
+        self._check(domain, head)
+        rows = self.preprocessing.apply(dataset := self.read(data), domain)
+        rows = rows if self.preprocessing.backbone is None else rows[:]
+        features = np.asarray(infer(self.network, self.variables, rows, domain).features)
+        return self._predictions(dataset, rows, domain, head), features
 
     def features(self, data: Data, *, domain: Domain = "target") -> np.ndarray:
         """The [N, D] inputs of the last linear layer. The arguments are those of `predict`."""
@@ -111,6 +136,15 @@ class Predictor:
             "scaling": self.preprocessing.scaling(domain),
         }
         write_export(Path(folder), self._schema, domain, program, tensors)
+
+    def _predictions(
+        self, dataset: Dataset, rows: Rows, domain: Domain, head: HeadName
+    ) -> Predictions:
+        members = [m for m in self.members if head == "class" or m[0].adversary_kind == "joint"]
+        logits = averaged_logits(members, rows, domain, head)
+        labels = np.array(self.classes)[logits.argmax(axis=1)]
+        ids = range(len(dataset)) if dataset.ids is None else dataset.ids
+        return Predictions(labels, confidence_of(logits), logits, ids)
 
     def _check(self, domain: Domain, head: HeadName) -> None:
         check_domain(domain)

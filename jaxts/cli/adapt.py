@@ -9,7 +9,7 @@ from typing import Any
 from jaxts.api.adapt import adapt
 from jaxts.api.results import SearchResult
 from jaxts.api.select import select
-from jaxts.cli.flags import add_inputs, add_settings, join_labels
+from jaxts.cli.flags import add_inputs, add_settings, dry_run, join_labels
 from jaxts.cli.tables import table
 from jaxts.cli.train import show_run
 from jaxts.config.request import SEARCH_SCORE_ROWS
@@ -50,7 +50,10 @@ def add_select_command(parser: argparse.ArgumentParser) -> None:
 
 
 def _adapt(**options: Any) -> None:
-    _show(adapt(**join_labels(options)))
+    if options.pop("dry_run", False):
+        dry_run(RCA, join_labels(options))
+    else:
+        _show(adapt(**join_labels(options)))
 
 
 def _select(folder: Path, by: str | None) -> None:

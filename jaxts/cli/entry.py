@@ -4,7 +4,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import NoReturn
 
 from rich.console import Console
@@ -24,7 +24,10 @@ def run(arguments: Sequence[str] | None = None) -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):  # the locale's encoding may lack a user's names
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        sys.exit(ThreadPoolExecutor(1).submit(command).result())
+        running = ThreadPoolExecutor(1).submit(command)
+        while not wait([running], timeout=0.2).done:  # on Windows, Ctrl-C does not end a wait
+            pass
+        sys.exit(running.result())
     except KeyboardInterrupt:
         console = Console(file=sys.__stderr__)
         console.show_cursor()  # the progress bar hides it

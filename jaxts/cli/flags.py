@@ -5,30 +5,58 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
+from jaxts.api.describe import describe
 from jaxts.config.defaults import FEATURE_ROWS
 from jaxts.config.presets import PRESETS
-from jaxts.config.resolving import SECTIONS
+from jaxts.config.resolving import SECTIONS, MethodLike, checked_settings, fields_of, method_class
+from jaxts.data.options import ReadOptions
 from jaxts.errors import InputError
 from jaxts.settings import choices, value_type
 
 _FORMS = (
     "DATA is a folder of images, a list of 'path label' lines, tfds:NAME[:SPLIT], or an .npz, "
-    ".npy, .mat, .svmlight, .csv or .parquet file."
+    ".npy, .mat, .svmlight, .csv, .xlsx or .parquet file. All that are given are used. A COLUMN is "
+    "a name, or a number counted from 1."
 )
+_DATA = ("source", "target", "target_test", "task")
+
+
+class _SourceLabels(argparse.Action):
+    """Notes how many sources came before each file."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, flag: Any = None) -> None:
+        files = vars(namespace).setdefault(self.dest, [])
+        files.append((len(getattr(namespace, "source", ())), value))
 
 
 def add_inputs(command: argparse.ArgumentParser) -> None:
     group = command.add_argument_group("data", _FORMS)
     for flag, metavar, description in (
-        ("--source", "DATA", "labelled images or feature rows"),
+        ("--source", "DATA", "labelled images or rows"),
         ("--target", "DATA", "the domain to adapt to; labels, if any, only give oracle_accuracy"),
         ("--target-test", "DATA", "labelled target data on which to measure oracle_accuracy"),
-        ("--source-labels", "FILE", "the source's labels, if apart: an .npy, or one on each line"),
-        ("--label-column", "NAME", "the column of a table that holds the labels"),
-        ("--id-column", "NAME", "a column that names the rows, and is no feature"),
-        ("--task", "NAME", f"a published task's data and settings: {', '.join(PRESETS)}"),
+        ("--ignore-column", "COLUMN", "no feature"),
+        ("--keep-column", "COLUMN", "a feature, though it looks like an id or like the label"),
+        ("--categorical", "COLUMN", "its numbers are codes, and not amounts"),
     ):
-        group.add_argument(flag, metavar=metavar, help=description)
+        group.add_argument(flag, action="extend", nargs="+", metavar=metavar, help=description)
+    group.add_argument(
+        "--source-labels",
+        action=_SourceLabels,
+        metavar="FILE",
+        help="a source's labels, if apart: a table with ids or file names, a list, or an .npy",
+    )
+    group.add_argument("--label-column", metavar="COLUMN", help="it holds the labels")
+    add_table_flags(group)
+    group.add_argument(
+        "--class-level", type=int, metavar="N", help="how far down the class folders are, from 1"
+    )
+    group.add_argument(
+        "--task", metavar="NAME", help=f"a published task's data and settings: {', '.join(PRESETS)}"
+    )
+    group.add_argument(
+        "--dry-run", action="store_true", help="say what was understood of the data, and stop"
+    )
     command.add_argument(
         "--out", type=Path, metavar="DIR", help="the run folder (default: one under runs/)"
     )
@@ -41,14 +69,44 @@ def add_inputs(command: argparse.ArgumentParser) -> None:
     )
 
 
+def add_table_flags(group: Any) -> None:
+    """Those that `predict` has too."""
+    group.add_argument("--id-column", metavar="COLUMN", help="it names the rows, and is no feature")
+    group.add_argument("--decimal", metavar=".|,", help="the mark, where a file leaves it in doubt")
+    group.add_argument(
+        "--day-first",
+        action=argparse.BooleanOptionalAction,
+        help="whether 01/02/2024 is in February, where a file leaves it in doubt",
+    )
+    group.add_argument(
+        "--charset", metavar="NAME", help="of text that is not Unicode (default: cp1252)"
+    )
+
+
 def join_labels(options: dict[str, Any]) -> dict[str, Any]:
-    """In Python, a source and its labels are a pair."""
+    """In Python, a source and its labels are a pair.
+
+    With a file for each source they pair up in order. If not, each goes with the source before it.
+    """
     options = dict(options)
-    if "source_labels" in options:
-        if "source" not in options:
-            raise InputError("source-labels needs a source")
-        options["source"] = options["source"], options.pop("source_labels")
-    return options
+    if not (files := options.pop("source_labels", None)):
+        return options
+    if not (sources := options.get("source")):
+        raise InputError("source-labels needs a source")
+    places = range(len(files)) if len(files) == len(sources) else [n - 1 for n, _ in files]
+    if len(labels := dict(zip(places, files, strict=True))) < len(files) or -1 in labels:
+        raise InputError("give each source-labels after its own source")
+    pairs = [(x, labels[place][1]) if place in labels else x for place, x in enumerate(sources)]
+    return options | {"source": pairs}
+
+
+def dry_run(method: MethodLike, options: dict[str, Any]) -> None:
+    reading = {*_DATA, *(field.name for field in dataclasses.fields(ReadOptions))}
+    settings = {
+        name: value for name, value in options.items() if name in fields_of(method_class(method))
+    }
+    checked_settings(method, options.get("preset") or options.get("task"), settings)
+    print(describe(**{name: value for name, value in options.items() if name in reading}))
 
 
 def add_settings(command: argparse.ArgumentParser, method: type) -> None:

@@ -12,10 +12,30 @@ from jaxts.cli import adapt, export, predict, report, score, train
 from jaxts.errors import InputError, JaxtsError
 
 
+class _Once(argparse.Action):
+    """argparse would keep a repeated flag's last value, and drop the others in silence."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, flag: Any = None) -> None:
+        if (first := parser.given.setdefault(self.dest, value)) != value:
+            parser.error(f"{flag} takes one value, but is given both {first} and {value}")
+        setattr(namespace, self.dest, value)
+
+
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         # An abbreviation would change its meaning whenever a flag is added.
         super().__init__(allow_abbrev=False, **options)
+        self.register("action", None, _Once)
+        self.given: dict[str, Any] = {}
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        self.given.clear()
+        flags = set(sys.argv[1:] if args is None else args)
+        if both := sorted(
+            flag for flag in flags if flag.replace("--", "--no-", 1) in flags - {flag}
+        ):
+            self.error(f"{both[0]} is given both with and without no-")
+        return super().parse_known_args(args, namespace)
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message} (see {self.prog} --help)")

@@ -5,13 +5,18 @@ import csv
 import io
 import re
 import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
+
+import numpy as np
 
 from jaxts.api.predictor import Predictions, load
+from jaxts.cli.flags import add_table_flags
 from jaxts.data.dataset import Label
+from jaxts.data.formats.npz import Archive, open_npy
 from jaxts.errors import InputError
-from jaxts.files import write_atomically
+from jaxts.files import replacing, write_atomically
 from jaxts.models.network import Domain, HeadName
 
 _HEADER = ("id", "label", "confidence")
@@ -22,8 +27,14 @@ def add_command(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(run=_predict)
     parser.description = "Write id,label,confidence for each row, with the chosen checkpoint."
     parser.add_argument("folder", type=Path, metavar="DIR", help="a run folder")
-    parser.add_argument("data", metavar="INPUT", help="an image, or anything that --target takes")
+    parser.add_argument(
+        "data", nargs="+", metavar="INPUT", help="an image, or anything that --target takes"
+    )
     parser.add_argument("--out", type=Path, metavar="FILE.csv", help="(default: standard output)")
+    parser.add_argument("--probabilities", action="store_true", help="add a column for each class")
+    parser.add_argument(
+        "--features", type=Path, metavar="FILE", help="save the embeddings, as an .npy or an .npz"
+    )
     parser.add_argument(
         "--head", choices=get_args(HeadName), default="class", help="(default: class)"
     )
@@ -33,18 +44,45 @@ def add_command(parser: argparse.ArgumentParser) -> None:
         default="target",
         help="the domain that INPUT comes from (default: target)",
     )
+    group = parser.add_argument_group("reading")
+    add_table_flags(group)
+    group.add_argument(
+        "--pixel-range",
+        nargs=2,
+        type=float,
+        metavar=("BLACK", "WHITE"),
+        help="the values that the images have for those (default: by their type and by training)",
+    )
 
 
-def _predict(folder: Path, data: str, out: Path | None, head: HeadName, domain: Domain) -> None:
+def _predict(
+    folder: Path,
+    data: list[str],
+    out: Path | None,
+    probabilities: bool,
+    features: Path | None,
+    head: HeadName,
+    domain: Domain,
+    **options: Any,
+) -> None:
     if out is not None:
         _check_output(out)
+    if features is not None and features.suffix not in (".npy", ".npz"):
+        raise InputError(f"{features}: features are saved as an .npy or an .npz")
     predictor = load(folder)
-    dataset = predictor.read(data)
-    predictions = predictor.predict(dataset, domain=domain, head=head)
-    if out is None:
-        sys.stdout.write(_table(predictions))
+    dataset = predictor.read(data, **options)
+    if features is None:
+        predictions = predictor.predict(dataset, domain=domain, head=head)
     else:
-        write_atomically(out.resolve(), _table(predictions))
+        width = len(predictor.network.class_weights(predictor.variables.params))
+        _check_features(features, (len(dataset), width), [*data, *filter(None, [out])])
+        predictions, rows = predictor.predict_with_features(dataset, domain=domain, head=head)
+        _save_features(features, rows, predictions)
+    classes = predictor.classes if probabilities else ()
+    if out is None:  # Windows adds the carriage returns itself
+        sys.stdout.write(_table(predictions, classes, "\n"))
+    else:
+        write_atomically(out.resolve(), _table(predictions, classes, "\r\n"))
         print(f"Wrote {len(dataset):,} predictions from step {predictor.step} to {out}")
     for note in dataset.notes:
         print(note, file=sys.stderr)
@@ -58,19 +96,46 @@ def _check_output(out: Path) -> None:
         return
     if out.is_file():
         with out.open("rb") as file:
-            if file.readline(100).rstrip() in (b"", ",".join(_HEADER).encode()):
+            header = ",".join(_HEADER).encode()
+            if re.fullmatch(rb'|%s(,"?p_.*)?' % header, file.readline(100).rstrip()):
                 return
     raise InputError(f"{out}: exists and does not hold predictions, so it is not replaced")
 
 
-def _table(predictions: Predictions) -> str:
+def _check_features(path: Path, shape: tuple[int, int], others: Sequence[str | Path]) -> None:
+    """Inputs are arrays too, so only what looks like these rows' features is replaced."""
+    if any(path.resolve() == Path(other).resolve() for other in others):
+        raise InputError(f"{path}: is given twice; save the features in a file of their own")
+    if not path.exists():
+        return
+    if path.suffix == ".npz":
+        same = Archive(path).names == ["features", "ids"]
+    else:
+        same = (held := open_npy(path)).shape == shape and held.dtype == np.float32
+    if not same:
+        raise InputError(f"{path}: exists and does not hold these features, so it is not replaced")
+
+
+def _save_features(path: Path, rows: np.ndarray, predictions: Predictions) -> None:
+    with replacing(path.resolve()) as file:
+        if path.suffix == ".npy":
+            np.save(file, rows)
+        else:
+            np.savez(file, features=rows, ids=np.array(predictions.ids))
+
+
+def _table(predictions: Predictions, classes: Sequence[Label], line_ending: str) -> str:
+    """With the probabilities of `classes`, which are all or none."""
     table = io.StringIO()
-    writer = csv.writer(table)
-    writer.writerow(_HEADER)
-    for row_id, label, confidence in zip(
-        predictions.ids, predictions.labels.tolist(), predictions.confidence, strict=True
+    writer = csv.writer(table, lineterminator=line_ending)
+    writer.writerow([*_HEADER, *(f"p_{label}" for label in classes)])
+    figures = predictions.confidence[:, None]
+    if classes:
+        figures = np.hstack([figures, predictions.probabilities])
+    for row_id, label, own in zip(
+        predictions.ids, predictions.labels.tolist(), figures, strict=True
     ):
-        writer.writerow([_cell(row_id), _cell(label), f"{confidence:.6f}"])
+        writer.writerow([_cell(row_id), _cell(label), *(f"{figure:.6f}" for figure in own)])
     return table.getvalue()
 
 

@@ -27,7 +27,8 @@ def add_command(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         metavar="FILE",
         help=".npz file with features [N, D] and logits [N, K] on the same target rows, the last "
-        "layer's weights [D, K], and optionally source_features, source_logits and source_labels",
+        "layer's weights [D, K], and optionally source_features, source_logits and source_labels; "
+        "or a folder of them",
     )
     parser.add_argument("--json", action="store_true", dest="as_json", help="print JSON")
 

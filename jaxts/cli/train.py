@@ -6,7 +6,7 @@ from typing import Any
 
 from jaxts.api.fit import fit
 from jaxts.api.results import Result
-from jaxts.cli.flags import add_inputs, add_settings, join_labels
+from jaxts.cli.flags import add_inputs, add_settings, dry_run, join_labels
 from jaxts.config.resolving import fields_of
 from jaxts.methods import METHODS, SourceOnly
 from jaxts.runner import hosts
@@ -45,6 +45,9 @@ def _train(
     process_id: int | None = None,
     **options: Any,
 ) -> None:
+    if options.pop("dry_run", False):
+        dry_run(method, join_labels(options))
+        return
     if (coordinator, processes, process_id) != (None, None, None):
         hosts.join(coordinator, processes, process_id)
     result, baseline = fit(method=method, **join_labels(options)), None

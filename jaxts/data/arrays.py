@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import json
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -82,6 +82,23 @@ def converted(
 def subset(array: Rows, rows: Index) -> LazyRows:
     kept = np.arange(*rows.indices(len(array))) if isinstance(rows, slice) else rows
     return LazyRows((len(kept), *array.shape[1:]), array.dtype, lambda rows: array[kept[rows]])
+
+
+def concatenated(arrays: Sequence[Rows]) -> LazyRows:
+    starts = np.cumsum([0, *map(len, arrays)])
+    shape, dtype = arrays[0].shape[1:], np.result_type(*(array.dtype for array in arrays))
+
+    def read(rows: Index) -> np.ndarray:
+        places = np.arange(*rows.indices(starts[-1])) if isinstance(rows, slice) else rows
+        owners, found = (
+            np.searchsorted(starts, places, "right") - 1,
+            np.empty((len(places), *shape), dtype),
+        )
+        for owner in np.unique(owners):
+            found[owners == owner] = arrays[owner][places[owners == owner] - starts[owner]]
+        return found
+
+    return LazyRows((int(starts[-1]), *shape), dtype, read)
 
 
 def chunks(array: Rows, most_rows: int | None = None) -> Iterator[np.ndarray]:

@@ -31,6 +31,8 @@ class Dataset:
     ids: Sequence[str] | None = None
     notes: tuple[str, ...] = ()  # on what was left out; each names the file
     open_width: bool = False  # further features may exist, and are zero in every row
+    counts_from_one: bool = False  # dense svmlight, whose first feature is there only as a filler
+    pixel_range: tuple[float, float] | None = None  # black and white, if the user gave them
 
     def __len__(self) -> int:
         return len(self.x)
@@ -121,6 +123,9 @@ class Dataset:
         """
         x = self._table(f"{of} holds feature rows")
         if columns is None or self.columns is None:
+            if self.counts_from_one and not may_cut and x.shape[1] == width + 1:
+                cut = mapped(lambda rows: rows[:, 1:], x)
+                return dataclasses.replace(self, x=cut, open_width=False, counts_from_one=False)
             if self.open_width and x.shape[1] < width:
                 return self.widened(width)
             if self.open_width and may_cut and x.shape[1] > width:  # words that training never met
@@ -147,6 +152,13 @@ class Dataset:
             columns=columns,
             notes=self.notes + (notes if places else ()),
         )
+
+    def with_pixel_range(self, low: float, high: float) -> "Dataset":
+        if self.is_table:
+            raise InputError(f"{self.name}: holds feature rows, but pixel-range is for images")
+        if not -np.inf < low < high < np.inf:
+            raise InputError(f"pixel-range must rise from black to white, not {low:g} to {high:g}")
+        return dataclasses.replace(self, pixel_range=(low, high))
 
     def widened(self, width: int) -> "Dataset":
         """With zeros up to `width` features, if the width is open and smaller."""

@@ -12,8 +12,6 @@ def blamed_on(file: object, kind: str) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except UnicodeDecodeError:
-        raise InputError(f"{file}: is not UTF-8 text; save it with that encoding") from None
     except Exception as error:  # every parser and decompressor has its own
         cause = " ".join(str(error).split())[:200] or type(error).__name__
         raise InputError(f"{file}: cannot be read as {kind} ({cause})") from None

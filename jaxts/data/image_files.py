@@ -3,49 +3,74 @@
 import contextlib
 import functools
 import hashlib
+import io
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image
 
 from jaxts.data.faults import blamed_on
 from jaxts.data.layouts import check_pixels, checked
 from jaxts.errors import InputError
 
 SUFFIXES = (
-    *(".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pbm", ".pgm"),
+    *(".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pbm", ".pgm"),
     *(".png", ".ppm", ".tif", ".tiff", ".webp"),
 )
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")  # others may start programs
-_SYSTEM_FILES = {"thumbs.db", "desktop.ini"}
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF")  # others may start programs
+_UPRIGHT = {  # by EXIF orientation; Pillow's own function also rewrites the tags, which may fail
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}
 _FILES_PER_TASK = 256
 _FACTS = np.dtype(
     [("digest", "S32"), ("size", "i4", 2), ("colour", "?"), ("low", "f8"), ("high", "f8")]
 )
 
 
-class ImageFiles:
-    """The files `names`, which are relative to `root`."""
+class Encoded(NamedTuple):
+    """An image file's content, in memory."""
 
-    def __init__(self, names: Sequence[str | Path], root: Path = Path()) -> None:
-        self._names, self._root = names, root
+    name: str
+    content: bytes
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class ImageFiles:
+    def __init__(self, files: Sequence[Path | Encoded]) -> None:
+        self._files = files
         self._known: np.ndarray | None = None
 
+    @classmethod
+    def joined(cls, parts: Sequence["ImageFiles"]) -> "ImageFiles":
+        whole = cls([file for part in parts for file in part._files])
+        whole._known = np.concatenate([part._facts for part in parts])
+        return whole
+
     def __len__(self) -> int:
-        return len(self._names)
+        return len(self._files)
 
     def read(self, index: int) -> np.ndarray:
         """[1, H, W, 1 or 3], in the stored depth."""
-        return read_image(self._root / self._names[index])
+        return read_image(self._files[index])
 
     def name(self, index: int) -> str:
-        return str(self._root / self._names[index])
+        return str(self._files[index])
 
     def take(self, rows: np.ndarray) -> "ImageFiles":
-        files = ImageFiles([self._names[row] for row in rows], self._root)
+        files = ImageFiles([self._files[row] for row in rows])
         files._known = None if self._known is None else self._known[rows]
         return files
 
@@ -78,8 +103,7 @@ class ImageFiles:
     @property
     def _facts(self) -> np.ndarray:
         def survey(start: int) -> np.ndarray:
-            names = self._names[start : start + _FILES_PER_TASK]
-            return np.array([_survey(self._root / name) for name in names], _FACTS)
+            return np.array([*map(_survey, self._files[start : start + _FILES_PER_TASK])], _FACTS)
 
         if self._known is None:
             with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
@@ -108,10 +132,12 @@ def list_names(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[s
             yield name
 
 
-def read_image(path: Path) -> np.ndarray:
+def read_image(path: Path | Encoded) -> np.ndarray:
     """The upright image as [1, H, W, 1 or 3]."""
     with _opened(path) as stored:
-        image = ImageOps.exif_transpose(stored)
+        stored.load()  # which turns a TIFF upright, and then drops its tag
+        turn = _UPRIGHT.get(stored.getexif().get(ExifTags.Base.Orientation, 1))
+        image = stored if turn is None else stored.transpose(turn)
         if _is_deep(image):  # converting deep grey would clip it to 8 bits
             pixels = np.asarray(image)[..., None]
         else:
@@ -120,10 +146,11 @@ def read_image(path: Path) -> np.ndarray:
 
 
 @contextlib.contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
-    if not path.is_file():  # opening a pipe would wait for ever
+def _opened(path: Path | Encoded) -> Iterator[Image.Image]:
+    if isinstance(path, Path) and not path.is_file():  # opening a pipe would wait for ever
         raise InputError(f"{path}: no such file")
-    with blamed_on(path, "an image"), Image.open(path, formats=_FORMATS) as image:
+    file = path if isinstance(path, Path) else io.BytesIO(path.content)
+    with blamed_on(path, "an image"), Image.open(file, formats=_FORMATS) as image:
         check_pixels(str(path), image.height, image.width)
         yield image
 
@@ -132,9 +159,10 @@ def _is_deep(image: Image.Image) -> bool:
     return image.mode.startswith(("I", "F"))
 
 
-def _survey(path: Path) -> tuple[bytes, tuple[int, int], bool, float, float]:
-    with _opened(path) as image, path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").digest()
+def _survey(path: Path | Encoded) -> tuple[bytes, tuple[int, int], bool, float, float]:
+    with _opened(path) as image:
+        content = path.read_bytes() if isinstance(path, Path) else path.content
+        digest = hashlib.sha256(content).digest()
         if _is_deep(image):
             pixels = read_image(path)
             return digest, image.size, False, pixels.min(), pixels.max()

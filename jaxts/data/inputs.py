@@ -4,12 +4,20 @@ import dataclasses
 import logging
 from typing import NamedTuple
 
-from jaxts.data.dataset import Dataset, UnknownLabelError, listed
+import numpy as np
+
+from jaxts.data.dataset import Dataset, UnknownLabelError
+from jaxts.data.description import describe_inputs
 from jaxts.data.formats import bundled
-from jaxts.data.labels import LabelUse
-from jaxts.data.reading import Data, read
+from jaxts.data.image_files import ImageFiles
+from jaxts.data.joining import joined
+from jaxts.data.options import NO_OPTIONS, ReadOptions
+from jaxts.data.reading import Data, Expected, read_parts, read_source
+from jaxts.data.tables.encoding import Encoding
 from jaxts.data.tasks import task_data
 from jaxts.errors import InputError
+
+_FEW_CLASSES = 20
 
 _log = logging.getLogger(__name__)
 
@@ -18,19 +26,9 @@ class Inputs(NamedTuple):
     source: Dataset
     target: Dataset  # never has labels
     oracle: Dataset | None
-    label_column: str | None
-    id_column: str | None
-
-    def describe(self) -> list[str]:
-        """What was read, and what was left out, for the user."""
-        classes = self.source.classes()
-        lines = [
-            f"Source:  {self.source.name}: {self.source.describe()}",
-            f"Target:  {self.target.name}: {self.target.describe()}",
-            f"Classes: {len(classes):,}: {listed(classes, 12)}",
-        ]
-        notes = [note for dataset in self[:3] if dataset is not None for note in dataset.notes]
-        return lines + [f"Note:    {note}" for note in dict.fromkeys(notes)]
+    options: ReadOptions
+    encoding: Encoding | None
+    description: list[str]  # of what was read and what was left out, for the user
 
 
 def read_inputs(
@@ -39,52 +37,61 @@ def read_inputs(
     target_test: Data | None = None,
     *,
     task: str | None = None,
-    label_column: str | None = None,
-    id_column: str | None = None,
+    options: ReadOptions = NO_OPTIONS,
 ) -> Inputs:
     """With no source, target or task, the bundled digits."""
     if task is not None:
-        source, target, target_test = task_data(task, source, target, target_test)
+        source, target, target_test = task_data(task, source, target, target_test, options)
     elif source is None and target is None:
         source, target = bundled.mnist_sample(), bundled.uci_digits()
     if source is None or target is None:
         raise InputError("give both a source and a target, or neither for the bundled digits")
 
-    def read_as(name: str, data: Data, use: LabelUse, columns: tuple[str, ...] | None) -> Dataset:
-        options = {"label_column": label_column, "id_column": id_column}
-        return read(data, name=name, labels=use, columns=columns, **options)
-
-    source_set = read_as("source", source, "required", None)
-    classes, columns = source_set.classes(), source_set.columns
-    target_set = read_as(
-        "target", target, "optional" if target_test is None else "ignored", columns
+    sources = read_source(source, "source", options)
+    source_set = joined(sources.parts)
+    _check_is_classification(source_set)
+    classes, width = source_set.classes(), source_set.width if source_set.is_table else None
+    expected = Expected(
+        source_set.name, width, source_set.columns, sources.encoding, source_set.open_width
     )
-    oracle = (
-        None if target_test is None else read_as("target_test", target_test, "required", columns)
-    )
+    use = "optional" if target_test is None else "ignored"
+    targets = read_parts(target, "target", use, options, expected)  # type: ignore[arg-type]
+    if width and all(part.is_table for part in targets):
+        source_set = _as_wide(source_set, targets)
+        expected = expected._replace(width=source_set.width, open_width=source_set.open_width)
+    targets = [expected.matched(part) for part in targets]
+    target_set = joined(targets).in_content_order()
 
-    if source_set.is_table and target_set.is_table:
-        source_set = source_set.widened(target_set.width)
-    target_set = _matched(target_set, source_set).in_content_order()
-    if oracle is not None:
-        oracle = _matched(oracle, source_set)
-        oracle.class_indices(classes)
-    elif target_set.labels is not None:
+    oracle = None
+    if target_test is not None:
+        tests = read_parts(target_test, "target_test", "required", options, expected)
+        (oracle := joined([*map(expected.matched, tests)])).class_indices(classes)
+    elif labelled := [part for part in targets if part.labels is not None]:
         try:
-            target_set.class_indices(classes)
-            oracle = target_set
+            candidate = joined(labelled) if target_set.labels is None else target_set
+            candidate.class_indices(classes)
+            oracle = candidate
         except UnknownLabelError as error:  # placeholders such as −1 must not prevent training
             _log.warning("No oracle accuracy will be measured. %s", error)
-    return Inputs(
-        source_set, dataclasses.replace(target_set, labels=None), oracle, label_column, id_column
-    )
+    description = describe_inputs(sources, source_set, targets, oracle)
+    target_set = dataclasses.replace(target_set, labels=None)
+    return Inputs(source_set, target_set, oracle, options, sources.encoding, description)
 
 
-def _matched(dataset: Dataset, source: Dataset) -> Dataset:
-    if source.is_table:
-        return dataset.with_columns(
-            source.columns, source.width, source.name, may_cut=source.open_width
+def _as_wide(source: Dataset, targets: list[Dataset]) -> Dataset:
+    """An svmlight source takes the width of the widest target."""
+    widest = max(targets, key=lambda part: part.width)
+    if source.counts_from_one and not widest.open_width and source.width == widest.width + 1:
+        return source.with_columns(None, widest.width, widest.name)
+    return source.widened(widest.width)
+
+
+def _check_is_classification(source: Dataset) -> None:
+    classes, rows = len(np.unique(source.require_labels())), len(source)
+    one_shot = isinstance(source.x, ImageFiles) and classes == rows
+    if classes > max(_FEW_CLASSES, rows / 2) and not one_shot:
+        raise InputError(
+            f"{source.name}: has {classes:,} different labels in {rows:,} rows, so they are "
+            "measurements or ids and this is no classification; group them into classes, or "
+            "choose another --label-column"
         )
-    if dataset.is_table:
-        raise InputError(f"{dataset.name}: holds feature rows, but {source.name} holds images")
-    return dataset

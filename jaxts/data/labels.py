@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -29,6 +29,18 @@ def meaning(label: Label) -> Label:
     if _SCIENTIFIC.fullmatch(text) and float(text).is_integer():
         return int(float(text))
     return text
+
+
+def is_placeholder(label: str) -> bool:
+    return label.lower() in _PLACEHOLDERS
+
+
+def joined_labels(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """The labels of several inputs, in one spelling."""
+    if len(parts) == 1 or all(part.dtype.kind in "iu" for part in parts):
+        return np.concatenate(parts, dtype=None if len(parts) == 1 else np.int64, casting="unsafe")
+    found = (np.unique(part, return_inverse=True) for part in parts)
+    return np.concatenate([np.array([str(meaning(x)) for x in own])[rows] for own, rows in found])
 
 
 def labels_for(use: LabelUse, find: Callable[[], np.ndarray | None]) -> Found:
@@ -83,7 +95,7 @@ def _from_text(name: str, labels: np.ndarray, where: Where) -> np.ndarray:
     words = {label for label in meanings if isinstance(label, str)}
     if not words:
         return np.array(meanings, np.int64)[rows]
-    gaps = len(words) < len(meanings) and {word.lower() for word in words} <= _PLACEHOLDERS
+    gaps = len(words) < len(meanings) and all(map(is_placeholder, words))
     if (missing := np.isin(distinct, list(words) if gaps else _MISSING)[rows]).any():
         raise InputError(f"{name}: {where(int(missing.argmax()))} has no label")
     return distinct[rows]

@@ -6,7 +6,10 @@ from typing import Any, Self
 from jaxts.data.arrays import digest, fingerprint
 from jaxts.data.dataset import Dataset, Label
 from jaxts.data.inputs import Inputs
-from jaxts.data.reading import Data, read
+from jaxts.data.joining import joined
+from jaxts.data.options import NO_OPTIONS, ReadOptions
+from jaxts.data.reading import Data, Expected, read_parts
+from jaxts.data.tables.encoding import Encoding
 from jaxts.data.transforms.pixels import PixelRange
 from jaxts.errors import InputError
 
@@ -37,6 +40,7 @@ class Schema:
     source: DomainSchema
     target: DomainSchema
     open_width: bool  # the source was sparse, so new rows may have further features
+    encoding: Encoding | None = None  # if the source was a table
 
     @classmethod
     def of(cls, inputs: Inputs) -> Self:
@@ -44,11 +48,12 @@ class Schema:
         return cls(
             source.classes(),
             source.columns,
-            inputs.label_column,
-            inputs.id_column,
+            inputs.options.label_column,
+            inputs.options.id_column,
             DomainSchema.of(source, [fingerprint(source.require_labels()), source.columns]),
             DomainSchema.of(inputs.target),
             source.open_width,
+            inputs.encoding,
         )
 
     @classmethod
@@ -65,6 +70,7 @@ class Schema:
             domain(stored["source"]),
             domain(stored["target"]),
             stored["open_width"],
+            _encoding(stored),
         )
 
     @property
@@ -83,14 +89,21 @@ class Schema:
     def domain(self, name: str) -> DomainSchema:
         return self.source if name == "source" else self.target
 
-    def read(self, data: Data) -> Dataset:
+    def read(self, data: Data, options: ReadOptions = NO_OPTIONS) -> Dataset:
         """New data without its labels, with the columns that training had."""
-        options = {"label_column": self.label_column, "id_column": self.id_column}
-        dataset = read(data, name="data", labels="ignored", columns=self.columns, **options)
-        if self.is_table:
-            return dataset.with_columns(
-                self.columns, self.width, "the run's source", may_cut=self.open_width
-            )
-        if dataset.is_table:
-            raise InputError(f"{dataset.name}: holds feature rows, but the run takes images")
-        return dataset
+        options = dataclasses.replace(
+            options,
+            label_column=options.label_column or self.label_column,
+            id_column=options.id_column or self.id_column,
+        )
+        width = self.width if self.is_table else None
+        expected = Expected("the run's source", width, self.columns, self.encoding, self.open_width)
+        return joined(
+            [*map(expected.matched, read_parts(data, "data", "ignored", options, expected))]
+        )
+
+
+def _encoding(stored: dict[str, Any]) -> Encoding | None:
+    if "encoding" in stored:
+        return stored["encoding"] and Encoding.from_json(stored["encoding"])
+    return stored["columns"] and Encoding.of_numbers(stored["columns"])  # format 1 took no others

@@ -6,6 +6,7 @@ import numpy as np
 
 from jaxts.data.dataset import Dataset
 from jaxts.data.labels import LabelUse, labels_for
+from jaxts.data.options import NO_OPTIONS, ReadOptions
 from jaxts.data.reading import Data, read
 from jaxts.errors import InputError
 
@@ -34,6 +35,7 @@ def task_data(
     source: Data | None = None,
     target: Data | None = None,
     target_test: Data | None = None,
+    options: ReadOptions = NO_OPTIONS,
 ) -> tuple[Dataset, Dataset, Dataset | None]:
     """Source, target and test set. TFDS supplies the test set only along with the target."""
     if task not in TASKS:
@@ -46,7 +48,8 @@ def task_data(
         target_test = f"tfds:{goal}:test"
 
     def load(data: Data | None, domain: str, name: str, use: LabelUse) -> Dataset:
-        dataset = read(f"tfds:{domain}:train" if data is None else data, name=name, labels=use)
+        data = f"tfds:{domain}:train" if data is None else data
+        dataset = read(data, name=name, labels=use, options=options)
         return _shared_classes(dataset, domain, origin, use) if domain in _CLASSES else dataset
 
     return (

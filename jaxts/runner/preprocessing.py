@@ -67,7 +67,7 @@ class Preprocessing:
         if own is None or of_source is None:
             return None
         usual = of_source if not self.sees_target and own.same_units_as(of_source) else own
-        if dataset is None or isinstance(dataset.x, ImageFiles):  # files are judged one by one
+        if dataset is None or isinstance(dataset.x, ImageFiles):  # each file goes by its type
             return usual
         return own.other_units_of(dataset.x, dataset.name) or usual
 
@@ -83,7 +83,9 @@ class Preprocessing:
         """
         dataset = data if isinstance(data, Dataset) else None
         x: Any = data if dataset is None else dataset.x
-        if pixels := self.pixels(domain, dataset):
+        if dataset is not None and dataset.pixel_range:
+            x = self.framing.apply(x, PixelRange(*dataset.pixel_range), for_all=True)
+        elif pixels := self.pixels(domain, dataset):
             x = self.framing.apply(x, pixels)
         if self.backbone is not None:
             extract, width = extractor(self.network, self.backbone), self.network.encoder_inputs

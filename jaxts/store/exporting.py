@@ -1,5 +1,6 @@
 """A model that runs without jaxts. docs/export.md gives the format."""
 
+import dataclasses
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxts.data.schema import Schema
+from jaxts.data.tables.cells import BLANKS
 from jaxts.errors import InputError
 from jaxts.files import partial_path, write_atomically, write_json
 from jaxts.models.network import Domain
@@ -42,6 +44,8 @@ def write_export(
         "domain": domain,
         "input_shape": [*map(str, axes), width],
         "columns": schema.columns,
+        "encoding": schema.encoding and [*map(dataclasses.asdict, schema.encoding.columns)],
+        "blanks": schema.encoding and sorted({blank.lower() for blank in BLANKS}),
         "pixels": pixels and [pixels.low, pixels.high],
     }
     # The description vouches for the other two, so it must not outlast them.

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import pandas as pd
 import pytest
 import safetensors.numpy
 
@@ -13,7 +14,7 @@ import jaxts
 from jaxts.cli.main import main
 from jaxts.data.transforms.framing import Framing
 from jaxts.data.transforms.pixels import PixelRange
-from tests.samples import blobs, contents, saved_weights, shifted_bars
+from tests.samples import TINY_TABLE, blobs, contents, saved_weights, shifted_bars
 
 IMAGES = shifted_bars()[1][0][..., None]
 PAGE = Path(__file__).parents[2] / "docs/export.md"
@@ -83,3 +84,23 @@ def test_only_an_earlier_export_is_replaced(table_run, tmp_path):
     for domain in ("target", "source"):
         predictor.export(tmp_path / "new", domain=domain)
     assert json.loads((tmp_path / "new/model.json").read_text())["domain"] == "source"
+
+
+def test_the_documented_lines_encode_a_raw_row_as_predict_does(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows, labels = blobs(120, 0)
+    table = pd.DataFrame({"age": rows[:, 0], "label": labels, "place": [*rows[:, 1:3]]})
+    table["job"] = np.resize(["nurse", "cook", "?", "Cook 2"], 120)
+    table["member"] = np.resize(["yes", "no", "", "no", "yes"], 120)
+    table["joined"] = pd.to_datetime(19_000 + np.arange(120) * 7 % 99, unit="D")
+    model = jaxts.fit(table, table, out="run", progress=False, **TINY_TABLE).model
+    model.export("export")
+    exec(re.findall(r"```python\n(.*?)```", PAGE.read_text("utf-8"), re.S)[1], names := {})
+    row, blank = names["row"], dict.fromkeys(names["row"], "")
+    np.testing.assert_allclose(
+        names["logits"], jaxts.load("run").predict(pd.DataFrame([row])).logits, atol=1e-3
+    )
+    for other in (row, blank, row | {"job": "pilot", "member": "No"}):
+        columns = names["model"]["encoding"]
+        features = [x for column in columns for x in names["encode"](column, other[column["name"]])]
+        np.testing.assert_allclose(features, model.read(pd.DataFrame([other])).x[0])

@@ -35,7 +35,7 @@ def test_predict_finds_columns_by_header(table_run, tmp_path, capsys):
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (np.ones((3, 5)), "has 5 features, but the run's source has 6"),
+        (np.ones((3, 5)), "has 5 columns, but the source has 6 of features"),
         (np.ones((3, 8, 8)), "holds images"),
         (pd.DataFrame(np.ones((3, 6)), columns=list("abcdeg")), "'f'"),
     ],
@@ -121,3 +121,22 @@ def test_words_that_training_never_met_are_left_out_only_between_sparse_files(tm
     assert "from index 4 on" in oracle.notes[-1]
     with pytest.raises(jaxts.InputError, match="has 6 features"):
         read_inputs((SOURCE[0][:, :4], SOURCE[1]), wide)
+
+
+def test_a_raw_table_trains_resumes_and_predicts_whatever_the_target_lacks(tmp_path):
+    def table(rows, labels):
+        return (
+            pd.DataFrame(rows)
+            .add_prefix("c")
+            .assign(town=np.resize([*"xz?w"], len(rows)), label=labels)
+        )
+
+    sources, target = [table(*SOURCE)[:60], table(*SOURCE)[60:]], table(*blobs(90, 1))
+    for _ in range(2):
+        result = jaxts.fit(sources, target, out=tmp_path, progress=False, **TINY_TABLE)
+    model, new = jaxts.load(tmp_path), target.assign(town="elsewhere", c5=None)
+    assert min(result.oracle_accuracy, np.mean(model.predict(new).labels == new.label)) > 0.9
+    row = model.predict([new.iloc[3, :-1].tolist()])
+    np.testing.assert_allclose(row.logits, model.predict(new).logits[3:4], atol=1e-5)
+    with pytest.raises(jaxts.InputError, match="source data differ"):
+        jaxts.fit(sources, target, out=tmp_path, ignore_column="town", **TINY_TABLE)

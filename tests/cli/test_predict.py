@@ -2,7 +2,9 @@ import csv
 import io
 
 import numpy as np
+import pandas as pd
 import pytest
+import scipy.special
 from PIL import Image
 
 import jaxts
@@ -84,3 +86,32 @@ def test_names_are_written_as_utf_8_in_any_locale(finished_run, tmp_path, monkey
         run(["predict", str(finished_run.folder), str(tmp_path)])
     stdout.flush()
     assert "猫.png," in stdout.buffer.getvalue().decode()
+
+
+def test_probabilities_and_features_come_with_the_labels(predict, finished_run, tmp_path):
+    model, flags = finished_run.model, ["--probabilities", "--out=p.csv"]
+    for file in ("f.npy", "f.npy", "f.npz", "f.npz"):  # each replaces its own earlier output
+        assert predict("images.npz", *flags, f"--features={file}") == 0
+    table = pd.read_csv("p.csv")
+    assert [*table.columns[3:]] == [f"p_{label}" for label in model.classes]
+    expected = scipy.special.softmax(model.predict(IMAGES).logits, axis=1)
+    np.testing.assert_allclose(table.iloc[:, 3:], expected, atol=1e-6)
+    for saved in (np.load("f.npy"), np.load("f.npz")["features"]):
+        np.testing.assert_allclose(saved, model.features(IMAGES), atol=1e-6)
+    np.save("data.npy", IMAGES)
+    before = contents(tmp_path)
+    for file in ("data.npy", "images.npz", "f.txt"):
+        assert predict("images.npz", f"--features={file}") == 2
+    assert contents(tmp_path) == before
+
+
+def test_a_flag_gives_the_units_of_several_inputs(predict, finished_run, capsys):
+    for row in range(2):
+        Image.fromarray(IMAGES[row] // 16).save(f"{row}.png")
+    assert predict("0.png", "1.png", "--pixel-range", "0", "16") == 0
+    output = capsys.readouterr().out
+    model = finished_run.model
+    same = model.predict(model.read(IMAGES[:2] // 16 * 16, pixel_range=(0, 256)))
+    assert rows(output)[0] == ("0.png", "1.png")
+    np.testing.assert_allclose(np.array(rows(output)[2], float), same.confidence, atol=1e-5)
+    assert "\r" not in output  # Windows would double it

@@ -55,6 +55,15 @@ def test_json_is_ranked_and_strict(capsys):
     assert [good["ensv"], poor["ensv"]] == pytest.approx(agreement.mean(1))
 
 
+def test_a_folder_stands_for_its_npz_files_and_a_checkpoint_gets_a_pointer(capsys):
+    assert "holds no .npz file" in refusal(capsys, ".")
+    Path("model.pt").touch()
+    assert "docs/score.md" in refusal(capsys, "model.pt")
+    files = [save("good.npz"), save("poor.npz", 3)]
+    assert main(["score", ".", "--json"]) == 0
+    assert [each["path"] for each in json.loads(capsys.readouterr().out)["candidates"]] == files
+
+
 def test_the_table_fits_80_columns_and_keeps_names_as_text(capsys):
     assert main(["score", broken(), save("[red]a.npz"), save("b\n.npz", 3)]) == 0
     output = capsys.readouterr().out
@@ -103,7 +112,6 @@ def test_unusable_files(capsys, monkeypatch):
     Path("cut.npz").write_bytes(Path(save("a.npz")).read_bytes()[:-500])
     assert "cut.npz: cannot be read" in refusal(capsys, "cut.npz")
     assert "none.npz: no such file" in refusal(capsys, "none.npz")
-    assert ".: is not a file" in refusal(capsys, ".")
     np.savez_compressed("big.npz", features=np.zeros(10**6), logits=0, weights=0)
     monkeypatch.setattr(candidates, "MAX_BYTES", 10**6)
     assert "save fewer rows" in refusal(capsys, "big.npz")

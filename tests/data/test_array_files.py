@@ -1,4 +1,5 @@
 import io
+import struct
 import zipfile
 
 import h5py
@@ -58,7 +59,7 @@ def save_v5(path, **variables):
         ({"fts": ROWS, "labels": Y[:, None] * 1.0}, ROWS, Y),
         ({"fea": scipy.sparse.csc_matrix(ROWS), "gnd": Y[None]}, ROWS, Y),
         ({"X": ROWS[:, :5], "Y": WORDS}, ROWS[:, :5], WORDS),
-        ({"X": RGB.transpose(1, 2, 3, 0), "y": Y[:, None]}, RGB, [0, 1, 2, 0, 9]),
+        ({"X": RGB.transpose(1, 2, 3, 0), "y": Y[:, None]}, RGB, Y),
         ({"images": RGB, "y": Y[:, None]}, RGB, Y),
         ({"images": RGB[..., 0].transpose(1, 2, 0), "y": Y[:, None]}, RGB[..., :1], Y),
     ],
@@ -68,6 +69,41 @@ def test_matlab_layouts(tmp_path, save, stored, x, y):
     dataset = source(tmp_path / "d.MAT")
     np.testing.assert_allclose(dataset.x[:], x, rtol=1e-6)
     assert dataset.labels.tolist() == list(y)
+
+
+@pytest.mark.parametrize(
+    ("file", "names", "counts", "tenth"),
+    [
+        ("train_32x32.mat", "Xy", [1] * 10, 0),
+        ("my SVHN.mat", "Xy", [1] * 10, 0),
+        ("renamed.mat", "Xy", [190, 145, 116, 102, 94, 78, 76, 69, 64, 68], 0),
+        ("cifar.mat", "Xy", [101] * 10, 10),
+        ("not_svhn.mat", ("data", "labels"), [1] * 10, 10),
+    ],
+)
+def test_only_svhn_calls_its_zero_ten(tmp_path, file, names, counts, tenth):
+    labels = np.repeat(np.arange(1, 11), counts)
+    arrays = np.zeros((32, 32, 3, len(labels)), np.uint8), labels
+    save_v5(tmp_path / file, **dict(zip(names, arrays, strict=True)))
+    assert source(tmp_path / file).labels[-1] == tenth
+
+
+def test_a_matlab_string_beside_the_arrays_is_passed_over(tmp_path):
+    def element(kind, content):
+        return struct.pack("<II", kind, len(content)) + content + bytes(-len(content) % 8)
+
+    save_v5(path := tmp_path / "d.mat", X=ROWS, y=Y)
+    save_v5(other := tmp_path / "other.mat", a=np.uint32([[0xDD000000, 2, 1, 1, 1, 1]]))
+    texts = b"".join(element(1, text) for text in (b"remark", b"MCOS", b"string"))
+    opaque = element(14, element(6, struct.pack("<II", 17, 0)) + texts + other.read_bytes()[128:])
+    path.write_bytes(path.read_bytes() + opaque)
+    assert source(path).labels.tolist() == Y.tolist()
+
+
+def test_a_pickle_gets_a_pointer_to_the_manual(tmp_path):
+    (tmp_path / "rows.pt").touch()
+    with pytest.raises(InputError, match=r"docs/data\.md"):
+        source(tmp_path / "rows.pt")
 
 
 @pytest.mark.parametrize(("file", "save"), [("d.npz", np.savez), ("d.mat", save_v5)])

@@ -3,6 +3,7 @@ import pytest
 from PIL import Image
 
 from jaxts import InputError
+from jaxts.data.options import ReadOptions
 from jaxts.data.reading import read
 
 NAMES = ["Alarm Clock/a 1.JPG", "Alarm Clock/more/b.png", "mug/c.png"]
@@ -43,6 +44,12 @@ def test_class_folders(tmp_path, above):
         (["a.png", "b.png"], "needs labels"),
         (["1/a.png", "2/b.png", "c.png"], "'c.png' is not in a class folder"),
         (["train/1/a.png", "test/1/b.png"], "splits, not classes"),
+        (["train/a.png", "test/b.png"], "'test', 'train' are splits"),
+        (["Train2017/1/a.png", "dev_set/1/b.png", "more/1/c.png"], "splits, not classes"),
+        (
+            ["phone/1/a.png", "phone/2/b.png", "scan/images/1/c.png", "scan/images/2/d.png"],
+            "give --source .*phone --source .*scan; .* --class-level 1",
+        ),
         (["1/a.png", "1/b.png"], "classes, not 1"),
     ],
 )
@@ -51,6 +58,21 @@ def test_folders_that_serve_as_a_target_but_not_as_a_source(tmp_path, names, mes
     assert (len(target), target.labels) == (len(names), None)
     with pytest.raises(InputError, match=message):
         load(tmp_path).classes()
+
+
+@pytest.mark.parametrize(
+    ("names", "level", "labels"),
+    [
+        (["car/a.png", "train/b.png"], None, ["car", "train"]),
+        (["1/test/a.png", "1/train/b.png", "2/test/c.png", "2/train/d.png"], None, [1, 1, 2, 2]),
+        (["p/1/a.png", "p/2/b.png", "q/1/c.png", "q/2/d.png"], 1, [*"ppqq"]),
+        (["p/1/a.png", "p/2/b.png", "q/1/c.png", "q/2/d.png"], 2, [1, 2, 1, 2]),
+    ],
+)
+def test_the_level_of_the_classes(tmp_path, names, level, labels):
+    options = ReadOptions(class_level=level)
+    found = read(draw(tmp_path, names), name="unused", labels="required", options=options)
+    assert found.labels.tolist() == labels
 
 
 def test_content_order_owes_nothing_to_names(tmp_path):

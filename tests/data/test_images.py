@@ -1,11 +1,13 @@
+import struct
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageOps
 
 from jaxts import InputError
-from jaxts.data.image_files import list_names, read_image
+from jaxts.data.image_files import ImageFiles, list_names, read_image
 from jaxts.data.transforms.framing import Framing
 from jaxts.data.transforms.pixels import PixelRange
 
@@ -81,3 +83,32 @@ def test_listing_follows_links_but_not_in_circles(tmp_path):
     (tmp_path / "input/link").symlink_to(tmp_path / "real")
     (tmp_path / "real/back").symlink_to(tmp_path / "input")
     assert list(list_names(tmp_path / "input")) == ["link/a.png"]
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "avif"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_photos_are_turned_upright_as_pillow_turns_them(tmp_path, suffix, orientation):
+    (tags := Image.Exif())[0x0112] = orientation
+    Image.fromarray(RGB[0, :20]).save(path := tmp_path / f"a.{suffix}", exif=tags)
+    np.testing.assert_array_equal(read_image(path)[0], ImageOps.exif_transpose(Image.open(path)))
+
+
+def test_a_mistyped_tag_does_not_stop_a_photo(tmp_path):
+    entries = (0x0112, 3, 1, b"\6\0\0\0"), (0x011A, 2, 3, b"72\0\0")  # a resolution, as text
+    tags = b"".join(struct.pack("<HHI4s", *entry) for entry in entries)
+    exif = b"Exif\0\0II*\0\10\0\0\0\2\0" + tags + bytes(4)
+    Image.fromarray(RGB[0, :20]).save(path := tmp_path / "a.jpg", exif=exif)
+    assert read_image(path).shape == (1, 28, 20, 3)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "trained", "white"),
+    [("u1", 16, 255), ("u1", 1, 255), ("u1", 200, 200), ("u2", 255, 65_535), ("u2", 4_095, 4_095)],
+)
+def test_a_files_units_come_from_its_type_and_not_its_brightness(tmp_path, dtype, trained, white):
+    levels = np.array([0.01, 0.05, 0.9]) * white // 1
+    for place, level in enumerate(levels):
+        Image.fromarray(np.full((4, 4), level, dtype)).save(tmp_path / f"{place}.png")
+    framing, files = Framing(4, 1, pad=False), sorted(tmp_path.iterdir())
+    alone = [framing.apply(ImageFiles([file]), PixelRange(0, trained))[:].mean() for file in files]
+    np.testing.assert_allclose(alone, levels / white, atol=1e-5)

@@ -30,7 +30,7 @@ def offline(tmp_path, monkeypatch):
     monkeypatch.setenv("JAXTS_CACHE", str(tmp_path / "cache"))
 
 
-def prepare(images, shape=(8, 8, 3), names=None):
+def prepare(images, shape=(8, 8, 3), names=None, file_format="array_record"):
     import tensorflow_datasets as tfds
 
     with tfds.core.registered.skip_registration():  # so that only its files can be found
@@ -56,7 +56,7 @@ def prepare(images, shape=(8, 8, 3), names=None):
                     yield row, {"photo": Image.fromarray(image), "kind": kind or row % 2}
 
     config = tfds.download.DownloadConfig(try_download_gcs=False)
-    builder = Tiny(file_format="array_record", data_dir=os.environ["TFDS_DATA_DIR"])
+    builder = Tiny(file_format=file_format, data_dir=os.environ["TFDS_DATA_DIR"])
     builder.download_and_prepare(download_config=config)
 
 
@@ -82,6 +82,13 @@ def test_a_prepared_set_is_decoded_once_and_again_when_it_changes(tmp_path, monk
         load("tfds:tiny:test")
     monkeypatch.setattr(Image, "open", lambda *_: pytest.fail("decoded again"))
     assert load("tfds:tiny:train").sha256 == dataset.sha256
+
+
+def test_a_slice_of_a_set_in_parquet_is_just_that_slice():
+    prepare(RGB, file_format="parquet")
+    whole = load("tfds:tiny").x[:]
+    for split, rows in {"train[:50%]": [0, 1, 2], "train[4:]+train[1:2]": [4, 5, 1]}.items():
+        np.testing.assert_array_equal(load(f"tfds:tiny:{split}").x[:], whole[rows])
 
 
 def test_images_of_mixed_sizes_with_class_names():

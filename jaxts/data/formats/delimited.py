@@ -1,167 +1,199 @@
-"""CSV and TSV files, as programs and spreadsheets save them.
+"""CSV, TSV and the like, as programs and spreadsheets save them.
 
-A first pass finds the header and checks each row's length, since pandas pads short rows and
-forgets line numbers. pandas then reads the values.
+pandas reads the values. It pads short rows and counts no lines, so the first rows, the rows of an
+untidy file and the line of a faulty cell come from `records`.
 """
 
-import collections
 import csv
 import dataclasses
+import functools
+import io
 import itertools
 import re
-from collections.abc import Iterator
+import warnings
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-from jaxts.data.dataset import Dataset
 from jaxts.data.faults import blamed_on
-from jaxts.data.formats.frames import from_columns, roles_of, title
-from jaxts.data.formats.roles import LABEL_NAMES, Roles, Wanted
-from jaxts.data.layouts import check_loaded_size
+from jaxts.data.formats.header import Known, Start, find_start, is_units
+from jaxts.data.formats.records import Record, has_stray_quotes, records, separator_of
+from jaxts.data.formats.text import Text
+from jaxts.data.tables import numbers
+from jaxts.data.tables.cells import BLANKS
+from jaxts.data.tables.table import Body, Table
 from jaxts.errors import InputError
 
-_SEPARATORS = "\t;|,"  # the comma loses a tie, since it may be a decimal mark
-_FIRST_ROWS = 30
-_NUMBER = re.compile(r"[+-]?\d*[.,]?\d+(?:[eE][+-]?\d+)?")
-_DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(?:[eE][+-]?\d+)?")
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-
-_Record = tuple[int, int, list[str]]  # its place among the records, its last line, its cells
+_FIRST_ROWS, _FIRST_CELLS = 500, 10_000
+_TOTALS = (b"total", b"totals", b"grand total", b"sum", b"summe", b"gesamt")
+_NO_MARK = "\x01"  # so that pandas leaves a number with any mark as text
 
 
-def read_delimited(path: Path, wanted: Wanted) -> Dataset:
+def read_delimited(text: Text, known: Known, separator: str | None = None) -> Table:
+    name, separator = str(text.path), separator or separator_of(text)
+    text = _without_totals(text, separator)
+    first = _first_rows(records(text, separator, by_line=True))
+    if not first:
+        raise InputError(f"{name}: is empty")
+    if not has_stray_quotes(text, separator, first[find_start(first, known).titles][0], len(first)):
+        first = _first_rows(records(text, separator))
+    start = find_start(first, known)
+    below = first[start.titles + (start.header is not None) :]
+    if start.header and len(below) > 2 and is_units(below[0][1], below[1][1]):
+        text = text._replace(
+            notes=(*text.notes, f"{name}: left out the units on line {below[0][0]}")
+        )
+        below = below[1:]
+    if not below:
+        raise InputError(f"{name}: has no rows below its header")
+    decimal, top = _decimal_of(below), first[start.titles][0]
+    body = _Body(
+        text, separator, start, top, below[0], decimal or ("." if separator == "," else None)
+    )
+    notes = (f"{name}: left out the title above line {top}",) if start.titles else ()
+    about = text.path.parent, separator, decimal, text.notes + notes
+    return Table(name, start.header, start.width, body.load, *about)
+
+
+def _without_totals(text: Text, separator: str) -> Text:
+    """A last row that starts with a word such as Total, which no other row holds."""
+    content, gaps = text.content, f' "\n{separator}'.encode()
+    end = len(content) - len(tail := content[-(2**16) :]) + len(tail.rstrip(gaps))
+    start = content.rfind(b"\n", 0, end) + 1
+    word = content[start:end].lstrip(gaps).split(separator.encode())[0].strip(b' ":')
+    if not start or word.lower() not in _TOTALS or word in content[content.find(b"\n") : start]:
+        return text
+    note = f"{text.path}: left out the last row, {word.decode()!r}"
+    return Text(text.path, content[:start], (*text.notes, note))
+
+
+def _first_rows(found: Iterator[Record]) -> list[Record]:
+    first = list(itertools.islice(found, 40))
+    widest = max((len(cells) for _, cells in first), default=1)
+    return first + list(itertools.islice(found, min(_FIRST_ROWS, _FIRST_CELLS // widest)))
+
+
+def _decimal_of(rows: list[Record]) -> str | None:
+    """The decimal mark, if the columns of numbers show just one."""
+    import numpy as np
     import pandas as pd
 
-    name = str(path)
-    check_loaded_size(name, path.stat().st_size)
-    with blamed_on(path, "a table"):
-        separator = max(_SEPARATORS, key=lambda separator: _regularity(path, separator))
-        first = list(itertools.islice(_records(path, separator), _FIRST_ROWS))
-        if not first:
-            raise InputError(f"{name}: is empty")
-        titles = _count_titles([cells for _, _, cells in first])
-        start, _, cells = first[titles]
-        names = [title(cell) for cell in cells[: _filled_width(cells)]]
-        names[0] = names[0].removeprefix("# ")  # as numpy.savetxt writes a header
-        header = names if _is_header(names, wanted) else None
-        margin = min(_margin(cells) for _, _, cells in first[titles:])
-        header = header and header[margin:]
-        roles = roles_of(name, header, len(names) - margin, wanted)
-
-        # A row may stop before a last column that is no feature, such as a target's labels.
-        least = len(names) - (len(names) - margin - 1 not in roles.features)
-        lines, widest = {}, 0
-        for place, line, cells in _records(path, separator):
-            if place >= start + (header is not None):
-                if (
-                    len(cells) < least
-                    or _filled_width(cells) > len(names)
-                    or _margin(cells) < margin
-                ):
-                    raise InputError(
-                        f"{name}: line {line} has {len(cells)} cell{'s' * (len(cells) > 1)}, "
-                        f"but line {first[titles][1]} has {len(names)} columns"
-                    )
-                lines[place], widest = line, max(widest, len(cells))
-        if not lines:
-            raise InputError(f"{name}: has no rows below its header")
-        text = [margin + place for place in (*roles.labels, roles.id) if place is not None]
-        frame = pd.read_csv(
-            path,
-            sep=separator,
-            encoding="utf-8-sig",
-            header=None,
-            names=range(max(widest, len(names))),
-            skiprows=lambda place: place not in lines,
-            skipinitialspace=True,
-            dtype=dict.fromkeys(text, str),
-            na_filter=False,
-            low_memory=False,
-        ).iloc[:, margin : len(names)]
-    if len(frame) != len(lines):
-        raise InputError(f"{name}: has quotation marks that leave its rows unclear")
-    numbers = list(lines.values())
-    frame = _with_decimal_points(name, frame, roles, separator, numbers)
-    dataset = from_columns(name, frame, header, roles, wanted, lambda row: f"line {numbers[row]}")
-    notes = (f"{name}: left out the title above line {first[titles][1]}",) if titles else ()
-    return dataclasses.replace(dataset, notes=notes + dataset.notes)
+    columns = list(itertools.zip_longest(*(cells for _, cells in rows), fillvalue=""))
+    texts = pd.Series([cell.strip() for cells in columns for cell in cells], dtype=numbers.TEXT)
+    fits = numbers.readable(numbers.bare(texts))
+    either, filled = fits["."] | fits[","], ~texts.isin(BLANKS).to_numpy(bool)
+    count = functools.partial(np.add.reduceat, indices=range(0, len(texts), len(rows)), dtype=int)
+    numeric = np.repeat(2 * count(either) > count(filled), len(rows))
+    shown = numbers.shown_marks({mark: fit & numeric for mark, fit in fits.items()})
+    return shown[0] if len(shown) == 1 else None
 
 
-def _records(path: Path, separator: str) -> Iterator[_Record]:
-    """The rows that are not blank."""
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
-        for place, cells in enumerate(reader):
-            if _filled_width(cells):
-                yield place, reader.line_num, cells
+@dataclasses.dataclass
+class _Body:
+    text: Text
+    separator: str
+    start: Start
+    top: int  # the line of the header, or of the first row
+    first: Record
+    decimal: str | None
 
+    def load(self, as_text: Collection[int]) -> Body:
+        with blamed_on(self.text.path, "a table"):
+            columns, short_row = self._as_it_is(as_text), None
+            if columns is None:
+                content, short_row = self._tidied()
+                columns = self._parsed(content, ",", self.start.width, as_text)
+        return Body(columns, self._where, short_row)
 
-def _filled_width(cells: list[str]) -> int:
-    return next((n for n in range(len(cells), 0, -1) if cells[n - 1].strip()), 0)
+    def _as_it_is(self, as_text: Collection[int]) -> list[Any] | None:
+        """None unless each line is a plain row."""
+        import pandas as pd
 
-
-def _margin(cells: list[str]) -> int:
-    """How many cells on the left are empty."""
-    return next(place for place, cell in enumerate(cells) if cell.strip())
-
-
-def _regularity(path: Path, separator: str) -> int:
-    """How many of the first lines this separator splits into equally many cells."""
-    with path.open(encoding="utf-8-sig") as file:
-        lines = itertools.islice((line for line in file if line.strip()), _FIRST_ROWS)
-        counts = collections.Counter(re.sub('"[^"]*"', "", ln).count(separator) for ln in lines)
-    return max((lines for count, lines in counts.items() if count), default=0)
-
-
-def _count_titles(rows: list[list[str]]) -> int:
-    """A title fills at most half of the columns, and starts with text, unlike a row of values."""
-    filled = [[cell.strip() for cell in cells if cell.strip()] for cells in rows]
-    usual = max(map(len, filled))
-    for place, cells in enumerate(filled):
-        comment = cells[0].startswith("#") and len(cells) < usual
-        if _NUMBER.fullmatch(cells[0]) or not (comment or 2 * len(cells) <= usual):
-            return place
-    return 0
-
-
-def _is_header(cells: list[str], wanted: Wanted) -> bool:
-    """Columns may be named by numbers, such as wavelengths, but a first row must not be lost."""
-    words = [cell for cell in cells if cell and not _NUMBER.fullmatch(cell)]
-    numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
-    known = {*LABEL_NAMES, "id", str(wanted.label_column).lower(), str(wanted.id_column).lower()}
-    return (
-        len(words) > len(numbers)
-        or any(word.lower() in known for word in words)
-        or (len(numbers) > 2 and numbers == [str(place) for place in range(len(numbers))])
-        or (wanted.columns is not None and set(wanted.columns) <= set(cells))
-    )
-
-
-def _with_decimal_points(
-    name: str, frame: Any, roles: Roles, separator: str, lines: list[int]
-) -> Any:
-    """1,5 is read as 1.5, if nothing in the table suggests that commas group thousands."""
-    kinds = [dtype.kind for dtype in frame.dtypes]
-    text = {p: frame.iloc[:, p].astype(str).tolist() for p in roles.features if kinds[p] == "O"}
-
-    def commas() -> Iterator[tuple[int, str]]:
-        cells = (found for column in text.values() for found in enumerate(column))
-        return ((row, cell) for row, cell in cells if _DECIMAL_COMMA.fullmatch(cell.strip()))
-
-    if example := next(commas(), None):
-        points = any(kinds[place] == "f" for place in roles.features) or any(
-            "." in cell and _NUMBER.fullmatch(cell) for cells in text.values() for cell in cells
-        )
-        grouped = separator != ";" and all(_THOUSANDS.fullmatch(c.strip()) for _, c in commas())
-        if points or grouped:
-            raise InputError(
-                f"{name}: line {lines[example[0]]} holds {example[1]!r}, whose comma may mark "
-                "decimals or thousands; save with one decimal mark and no thousands separators"
+        (path, content, *_), (_, _, margin, width) = self.text, self.start
+        top, cells = self.first[0] - 1, len(self.first[1])
+        above = b"".join(line.encode() for line in itertools.islice(self.text.lines(), top))
+        if self.separator in " \0" or cells < margin + width or above.count(b'"') % 2:
+            return None
+        try:  # it reads a file on all cores, but not bytes
+            file, skipped = (
+                (path, top) if self.text.is_as_stored and top < 2 else (content[len(above) :], 0)
             )
-        frame = frame.copy()
-        for place, cells in text.items():
-            pointed = [c.replace(",", ".") if _NUMBER.fullmatch(c.strip()) else c for c in cells]
-            frame.isetitem(place, pointed)
-    for place in roles.labels if separator != "," else ():
-        frame.isetitem(place, frame.iloc[:, place].str.replace(r"^(-?\d+),0+$", r"\1", regex=True))
-    return frame
+            places = [margin + place for place in as_text]
+            columns = self._parsed(file, self.separator, cells, places, skipped)
+        except pd.errors.ParserError:  # a long row, or an open quotation
+            return None
+
+        def count(part: str) -> int:
+            return content.count(part.encode(), len(above))
+
+        def has_blanks(column: Any) -> bool:
+            return column.hasnans or (column.dtype.kind == "O" and column.str.strip().eq("").any())
+
+        rows, margins = len(columns[0]), columns[:margin] + columns[margin + width :]
+        quoted = content.find(b'"', len(above)) >= 0
+        blank_row = re.compile(rb"\n[%s]+(?:\n|$)" % re.escape(f' "{self.separator}'.encode()))
+        untidy = (
+            any(column.count() for column in margins)
+            or (quoted and rows != count("\n") + (not content.endswith(b"\n")))
+            or (has_blanks(columns[-1]) and (quoted or count(self.separator) != rows * (cells - 1)))
+            or (all(map(has_blanks, columns)) and blank_row.search(content, len(above)))
+        )
+        return None if untidy else columns[margin : margin + width]
+
+    def _tidied(self) -> tuple[bytes, str | None]:
+        """The rows as a plain CSV, and a message if any of them stops before the last column."""
+        (_, _, margin, width), short_row = self.start, None
+        writer = csv.writer(tidy := io.StringIO(), lineterminator="\n")
+        for line, cells in self._rows():
+            own, outside = cells[margin : margin + width], cells[:margin] + cells[margin + width :]
+            if (crowded := any(map(str.strip, outside))) or len(own) < width:
+                message = (
+                    f"{self.text.path}: line {line} has {len(cells)} cell{'s' * (len(cells) > 1)}, "
+                    f"but line {self.top} has {margin + width} columns"
+                )
+                if crowded or len(own) < width - 1:
+                    raise InputError(message)
+                short_row = short_row or message
+                own.append("")
+            writer.writerow(own)
+        return tidy.getvalue().encode(), short_row
+
+    def _parsed(
+        self, file: Path | bytes, separator: str, cells: int, as_text: Collection[int], top: int = 0
+    ) -> list[Any]:
+        import pandas as pd
+
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            frame = pd.read_csv(
+                io.BytesIO(file) if isinstance(file, bytes) else file,
+                sep=separator,
+                header=None,
+                names=range(cells),
+                skiprows=top,
+                skipinitialspace=True,
+                compression=None,
+                decimal=self.decimal or _NO_MARK,
+                dtype=dict.fromkeys(as_text, str),
+                keep_default_na=False,
+                na_values={p: [] if p in as_text else BLANKS for p in range(cells)},
+            )
+        columns = [column for _, column in frame.items()]
+        # It reads in pieces, so a column may come back as numbers in one and as text in another.
+        mixed = [
+            place
+            for place, column in enumerate(columns)
+            if column.dtype == object and pd.api.types.infer_dtype(column) != "string"
+        ]
+        return self._parsed(file, separator, cells, [*as_text, *mixed], top) if mixed else columns
+
+    @functools.cached_property
+    def _by_line(self) -> bool:
+        quoted = b'"' in self.text.content
+        return quoted and has_stray_quotes(self.text, self.separator, self.first[0])
+
+    def _rows(self) -> Iterator[Record]:
+        found = records(self.text, self.separator, by_line=self._by_line)
+        return (record for record in found if record[0] >= self.first[0])
+
+    def _where(self, row: int) -> str:
+        return f"line {next(itertools.islice(self._rows(), row, None))[0]}"

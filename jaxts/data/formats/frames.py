@@ -1,106 +1,64 @@
 """Tables with typed columns: pandas DataFrames and Parquet files."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from jaxts.data.dataset import Dataset, listed
 from jaxts.data.faults import blamed_on
-from jaxts.data.formats.roles import Roles, Wanted, assign
-from jaxts.data.labels import Where, column_labels, labels_for
-from jaxts.data.layouts import LARGEST, check_loaded_size
-from jaxts.errors import InputError
+from jaxts.data.layouts import check_loaded_size
+from jaxts.data.options import ReadOptions
+from jaxts.data.tables.roles import is_id_name
+from jaxts.data.tables.table import Body, Table, title
+
+PARQUET = (".parquet", ".pq")
 
 
-def read_parquet(path: Path, wanted: Wanted) -> Dataset:
-    import pandas as pd
-    import pyarrow.parquet
+def read_parquet(path: Path, options: ReadOptions, parts: Sequence[str] = ()) -> Table:
+    """A file, or the `parts` of a folder, whose subfolders such as `label=cat` are columns."""
+    import pyarrow.dataset
 
     with blamed_on(path, "Parquet"):
-        size = pyarrow.parquet.read_metadata(path)
-        check_loaded_size(str(path), 8 * size.num_rows * size.num_columns)
-        frame = pd.read_parquet(path)
-    return read_frame(str(path), frame, wanted)
+        files = [str(path / part) for part in parts] or [str(path)]
+        layout = {"partitioning": "hive", "partition_base_dir": str(path)} if parts else {}
+        dataset = pyarrow.dataset.dataset(files, **layout)
+        fragments = list(dataset.get_fragments())
+        check_loaded_size(str(path), sum(_size(fragment.metadata) for fragment in fragments))
+        # By default, the first part's columns and types would stand for all.
+        schemas = [dataset.schema, *(fragment.physical_schema for fragment in fragments[1:])]
+        schema = pyarrow.unify_schemas(schemas, promote_options="permissive")
+        found = pyarrow.dataset.dataset(files, schema, **layout).to_table()
+        frame = found.to_pandas(date_as_object=False)
+        for column, names in _class_names(schema.metadata or {}).items():
+            if column in frame and frame[column].dtype.kind in "iu":
+                frame[column] = frame[column].map(dict(enumerate(names)))
+    return read_frame(str(path), frame, options, path.parent)
 
 
-def read_frame(name: str, frame: Any, wanted: Wanted) -> Dataset:
+def read_frame(name: str, frame: Any, options: ReadOptions, folder: Path = Path()) -> Table:
     import pandas as pd
 
-    if frame.index.name in {wanted.label_column, wanted.id_column or "id"} - {None, *frame.columns}:
-        frame = frame.reset_index()
-    header = None if isinstance(frame.columns, pd.RangeIndex) else list(map(title, frame.columns))
-    if header is None and wanted.label_column in set(map(str, frame.columns)):
-        header = list(map(str, frame.columns))
-    roles = roles_of(name, header, frame.shape[1], wanted)
-    return from_columns(name, frame, header, roles, wanted, "row {}".format)
+    index, unnamed = frame.index.name, isinstance(frame.columns, pd.RangeIndex)
+    wanted = str(index) in (options.label_column, options.id_column) or is_id_name(str(index))
+    if wanted and index is not None and index not in frame.columns:
+        frame, unnamed = frame.reset_index(), False
+    body = Body([_plain(series) for _, series in frame.items()])
+    header = None if unnamed else tuple(map(title, frame.columns))
+    return Table(name, header, frame.shape[1], lambda _: body, folder, counts_from=1 - unnamed)
 
 
-def title(cell: object) -> str:
-    return " ".join(str(cell).split())
+def _plain(series: Any) -> Any:
+    return series.infer_objects() if series.dtype == object else series
 
 
-def roles_of(name: str, header: Sequence[str] | None, width: int, wanted: Wanted) -> Roles:
-    if header is not None:
-        return assign(name, header, wanted)
-    if wanted.labels == "required":
-        raise InputError(f"{name}: has no header; add one that names the label column 'label'")
-    return assign(name, [f"column {place + 1}" for place in range(width)], Wanted("ignored"))
+def _size(metadata: Any) -> int:
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    chunks = (group.column(place) for group in groups for place in range(group.num_columns))
+    return sum(max(8 * chunk.num_values, chunk.total_uncompressed_size) for chunk in chunks)
 
 
-def from_columns(
-    name: str, frame: Any, header: Sequence[str] | None, roles: Roles, wanted: Wanted, where: Where
-) -> Dataset:
-    def column(place: int) -> str:
-        return f"column {header[place]!r}" if header else f"column {place + 1}"
-
-    def read_labels() -> np.ndarray | None:
-        if len(roles.labels) == 1:
-            cells = frame.iloc[:, roles.labels[0]].to_numpy(object)
-            return column_labels(name, cells, lambda r: f"{where(r)}, {column(roles.labels[0])}")
-        if header and roles.labels:
-            cause = f"any of {listed([header[place] for place in roles.labels])} could be the label"
-        elif header and wanted.labels == "required":
-            cause = f"needs labels, but none of {listed(header)} is named 'label'"
-        else:
-            return None
-        raise InputError(f"{name}: {cause}; choose the column with --label-column")
-
-    if not len(frame):
-        raise InputError(f"{name}: has no rows")
-    x = _numbers(frame.iloc[:, roles.features])
-    if not (usable := np.abs(x) <= LARGEST).all():
-        row, feature = divmod(int(usable.argmin()), x.shape[1])
-        place = roles.features[feature]
-        cause = _fault(frame.iat[row, place], x[row, feature], usable[:, feature].any())
-        raise InputError(f"{name}: {where(row)}, {column(place)} {cause}")
-
-    labels, notes = labels_for(wanted.labels, read_labels)
-    columns = tuple(header[place] for place in roles.features) if header else None
-    ids = None if roles.id is None else [str(cell) for cell in frame.iloc[:, roles.id].tolist()]
-    return Dataset(name, x, labels, columns, ids, roles.notes + notes)
-
-
-def _numbers(frame: Any) -> np.ndarray:
-    """NaN stands for whatever is not a number."""
-    import pandas as pd
-
-    numeric = np.array([dtype.kind in "buif" for dtype in frame.dtypes])
-    x = np.empty(frame.shape)
-    x[:, numeric] = frame.iloc[:, numeric].to_numpy(np.float64, na_value=np.nan)
-    for place in np.flatnonzero(~numeric):  # through text, so that a date is not a number
-        x[:, place] = pd.to_numeric(frame.iloc[:, place].map(title).astype(object), errors="coerce")
-    return x
-
-
-def _fault(cell: object, value: float, has_numbers: bool) -> str:
-    text = title(cell)
-    if text in ("", "nan", "None", "<NA>"):
-        return "is blank or NaN; fill it in or remove the row"
-    if not np.isnan(value):
-        return f"holds {text}, which is infinite or too large for float32"
-    advice = (
-        "" if has_numbers else "; remove the column, or give it as --label-column or --id-column"
-    )
-    return f"holds {text[:40]!r}, which is not a plain number{advice}"
+def _class_names(metadata: dict[bytes, bytes]) -> dict[str, list[str]]:
+    """Hugging Face stores a class as its place among these, and a missing one as −1."""
+    features = json.loads(metadata.get(b"huggingface", "{}")).get("info", {}).get("features", {})
+    described = ((column, kind) for column, kind in features.items() if isinstance(kind, dict))
+    return {column: kind["names"] for column, kind in described if "names" in kind}

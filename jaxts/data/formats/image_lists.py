@@ -1,12 +1,13 @@
 """Lists of `path label` lines, as Office-Home, VisDA and DomainNet ship them."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from jaxts.data.dataset import Dataset
-from jaxts.data.formats.lines import numbered_lines, unquoted
+from jaxts.data.formats.text import Text
 from jaxts.data.image_files import SUFFIXES, ImageFiles
 from jaxts.data.labels import LabelUse, checked_labels, labels_for
 from jaxts.errors import InputError
@@ -16,14 +17,29 @@ _ENDING = "|".join(map(re.escape, SUFFIXES))
 _LINE = re.compile(rf'"?(.+(?:{_ENDING}))"?(?:[\s,;]+(.*))?', re.IGNORECASE)
 
 
-def is_listed_image(line: str) -> bool:
-    return bool(_LINE.fullmatch(line))
+def is_image_list(lines: Sequence[str]) -> bool:
+    """By the first of them that is no comment. A table of images starts with its header."""
+    return bool(_LINE.fullmatch(next((line for line in lines if not _is_comment(line)), "")))
 
 
-def read_image_list(path: Path, use: LabelUse) -> Dataset:
-    numbers, names, cells = [], [], []
-    for number, line in numbered_lines(path):
-        if line == "#" or line.startswith("# "):
+def unquoted(text: str) -> str:
+    return text[1:-1] if len(text) > 1 and text[0] == text[-1] == '"' else text
+
+
+def root_of(folder: Path, first: str) -> Path:
+    """Lists are often kept in a folder of their own, such as image_list/, beside the images."""
+    roots = (folder, folder.resolve().parent)
+    return next((root for root in roots if (root / first).is_file()), folder)
+
+
+def _is_comment(line: str) -> bool:
+    return line == "#" or line.startswith("# ")
+
+
+def read_image_list(text: Text, use: LabelUse) -> Dataset:
+    path, numbers, names, cells = text.path, [], [], []
+    for number, line in text.numbered_lines():
+        if _is_comment(line):
             continue
         if not (found := _LINE.fullmatch(line)):
             raise InputError(f"{path}: line {number}, {line[:60]!r}, does not name an image file")
@@ -31,9 +47,7 @@ def read_image_list(path: Path, use: LabelUse) -> Dataset:
         names.append(found[1].replace("\\", "/"))
         cells.append(unquoted(found[2] or ""))
 
-    # Lists are often kept in a folder of their own, such as image_list/, beside the images.
-    roots = (path.parent, path.absolute().parent.resolve().parent)
-    root = next((root for root in roots if (root / names[0]).is_file()), roots[0])
+    root = root_of(path.parent, names[0])
     for number, name in zip(numbers, names, strict=True):
         if not (root / name).is_file():
             raise InputError(
@@ -47,4 +61,5 @@ def read_image_list(path: Path, use: LabelUse) -> Dataset:
         return checked_labels(str(path), cells, len(cells), lambda row: f"line {numbers[row]}")
 
     labels, notes = labels_for(use, read_labels)
-    return Dataset(str(path), ImageFiles(names, root), labels, ids=names, notes=notes)
+    images = ImageFiles([root / name for name in names])
+    return Dataset(str(path), images, labels, ids=names, notes=text.notes + notes)

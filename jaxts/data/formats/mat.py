@@ -2,7 +2,8 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from jaxts.data.labels import LabelUse
 from jaxts.data.layouts import check_loaded_size
 
 _KIND = "a MATLAB file"
+_SVHN = re.compile(r"svhn|^(synth_)?(train|test|extra)_32x32", re.IGNORECASE)
 _BYTES = {"single": 4, "logical": 1, "int8": 1, "uint8": 1, "int16": 2, "uint16": 2, "sparse": 0}
 
 
@@ -29,8 +31,7 @@ def read_mat(path: Path, use: LabelUse, chosen: Sequence[str] = ()) -> Dataset:
                 return _read(path, names, chosen, use, lambda name: _from_hdf5(path, file[name]))
 
         sizes = {
-            name: math.prod(shape) * _BYTES.get(kind, 8)
-            for name, shape, kind in scipy.io.whosmat(path)
+            name: math.prod(shape) * _BYTES.get(kind, 8) for name, shape, kind in _variables(path)
         }
 
     def load(name: str) -> Any:
@@ -41,6 +42,17 @@ def read_mat(path: Path, use: LabelUse, chosen: Sequence[str] = ()) -> Dataset:
         return np.reshape([cell.item() if cell.size else "" for cell in value.flat], value.shape)
 
     return _read(path, list(sizes), chosen, use, load)
+
+
+def _variables(path: Path) -> Iterator[tuple[str, tuple[int, ...], str]]:
+    """Each on its own, since SciPy cannot list an object such as a MATLAB string."""
+    from scipy.io import matlab
+
+    with path.open("rb") as file:
+        is_version_4 = matlab.matfile_version(file)[0] == 0
+        for name, own in [("", file)] if is_version_4 else matlab.varmats_from_mat(file):
+            if is_version_4 or name not in ("None", ""):  # an object, and where its content is
+                yield from matlab.whosmat(own)
 
 
 def _read(
@@ -66,11 +78,21 @@ def _read(
 
     dataset = from_named(path, names, chosen, use, load_x, load_y)
     labels = dataset.labels
-    svhn = len(stored_shape) == 4 and stored_shape[:3] == (32, 32, 3)
-    if svhn and labels is not None and {10} <= set(labels.tolist()) <= set(range(1, 11)):
-        note = f"{path}: has SVHN's layout, so the label 10 is read as 0"
-        return dataclasses.replace(dataset, labels=labels % 10, notes=(*dataset.notes, note))
+    like_svhn = (
+        len(stored_shape) == 4 and stored_shape[:3] == (32, 32, 3) and {"X", "y"} <= set(names)
+    )
+    if like_svhn and labels is not None and {10} <= set(labels.tolist()) <= set(range(1, 11)):
+        note = f"{path}: its label 10 stays 10; if it is SVHN, put svhn in its name"
+        if _SVHN.search(path.name) or _like_house_numbers(labels):
+            labels, note = labels % 10, f"{path}: is SVHN, so the label 10 is read as 0"
+        return dataclasses.replace(dataset, labels=labels, notes=(*dataset.notes, note))
     return dataset
+
+
+def _like_house_numbers(labels: np.ndarray) -> bool:
+    """Their digits follow Benford's law: in SVHN, about 19% are ones and 15% twos."""
+    shares = np.bincount(labels) / len(labels)
+    return bool(len(labels) >= 1_000 and 0.22 > shares[1] > shares[2] > max(0.13, *shares[3:]))
 
 
 def _from_hdf5(path: Path, node: Any) -> Any:

@@ -8,22 +8,23 @@ from typing import Any
 import numpy as np
 
 from jaxts.data.dataset import Dataset
-from jaxts.data.formats.lines import numbered_lines
+from jaxts.data.formats.text import Text
 from jaxts.data.labels import LabelUse, column_labels, labels_for
 from jaxts.data.layouts import MAX_FEATURES, checked
 from jaxts.errors import InputError
 
-_START = re.compile(r"([^\s:#]+\s+)?(qid:\d+\s+)?\d+:[-+.\d]")
+_START = re.compile(r"([^\s:#]+\s+)?(qid:\d+\s+)?\d+:[-+.\d][-+.\deE]*(\s+\d+:|\s*#|$)")
 
 
 def is_svmlight(line: str) -> bool:
     return bool(_START.match(line))
 
 
-def read_svmlight(path: Path, use: LabelUse) -> Dataset:
+def read_svmlight(text: Text, use: LabelUse) -> Dataset:
+    path = text.path
     # Labels are set aside, so that a target's may be absent or malformed.
     numbers, cells, rows = [], [], []
-    for number, line in numbered_lines(path):
+    for number, line in text.numbered_lines():
         if words := line.partition("#")[0].split():
             numbers.append(number)
             cells.append("" if ":" in words[0] else words.pop(0))
@@ -44,9 +45,12 @@ def read_svmlight(path: Path, use: LabelUse) -> Dataset:
     labels, notes = labels_for(use, read_labels)
     if not any(cells) and (blank := numbers[-1] - numbers[0] + 1 - len(numbers)):
         notes += (f"{path}: {blank:,} empty lines are not rows; write a row of zeros as 0:0",)
-    if matrix.nnz and matrix.indices.min() > 0:
+    from_one = bool(matrix.nnz and matrix.indices.min() > 0)
+    dense = from_one and all(row.count(b":") == matrix.shape[1] - 1 for row in rows)
+    if from_one and not dense:
         notes += (f"{path}: index 0 never occurs, so the first feature is zero in every row",)
-    return Dataset(str(path), checked(str(path), matrix), labels, notes=notes, open_width=True)
+    x = checked(str(path), matrix)
+    return Dataset(str(path), x, labels, notes=notes, open_width=True, counts_from_one=dense)
 
 
 def _parse(path: Path, rows: list[bytes], numbers: list[int]) -> Any:

@@ -7,7 +7,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -127,6 +127,18 @@ def _keys(spec: str, info: Any) -> tuple[str, str | None]:
     return x_key, y_key if isinstance(y, tfds.features.ClassLabel) else None
 
 
+def _rows_of(builder: Any, split: str, source: Any) -> Sequence[int]:
+    """The split's places in `source`. From Parquet, that holds whole files, whatever the slice."""
+    if type(source).__name__ != "ParquetDataSource":
+        return range(len(source))
+    rows: list[int] = []
+    start = 0
+    for file in builder.info.splits[split].file_instructions:
+        rows += range(start + file.skip, start + file.skip + file.take)
+        start += file.examples_in_shard
+    return rows
+
+
 def _decoded(
     builder: Any, split: str, x_key: str, y_key: str | None
 ) -> tuple[Rows | ImageFiles, np.ndarray]:
@@ -137,15 +149,16 @@ def _decoded(
     image = isinstance(feature, tfds.features.Image)
     decoders = {x_key: tfds.decode.SkipDecoding()} if image else None
     source = builder.as_data_source(split, decoders=decoders)
-    if not (count := len(source)):
+    rows = _rows_of(builder, split, source)
+    if not (count := len(rows)):
         raise ValueError(f"the split {split} is empty")
     stats = {path: path.stat() for path in sorted(Path(builder.data_dir).resolve().iterdir())}
-    key = ["tfds", split, *((str(p), s.st_size, s.st_ctime_ns) for p, s in stats.items())]
+    key = ["tfds", split, count, *((str(p), s.st_size, s.st_ctime_ns) for p, s in stats.items())]
     indices: list[int] = []
 
     def batches() -> Iterator[list[Any]]:
         for start in range(0, count, _EXAMPLES_AT_ONCE):
-            examples = source.__getitems__(range(start, min(start + _EXAMPLES_AT_ONCE, count)))
+            examples = source.__getitems__(rows[start : start + _EXAMPLES_AT_ONCE])
             indices.extend(example[y_key] if y_key else -1 for example in examples)
             yield [example[x_key] for example in examples]
 
@@ -172,7 +185,7 @@ def _decoded(
     x: Rows | ImageFiles
     if image and (None in feature.shape or feature.np_dtype != np.uint8):
         path = cache.entry(key, ".images", write_files, lambda p: p.read_bytes() == total_size(p))
-        x = ImageFiles([str(row) for row in range(count)], path.with_suffix(""))
+        x = ImageFiles([path.with_suffix("") / str(row) for row in range(count)])
     else:
         x = cache.rows(key, count, lambda: (np.stack([decode(s) for s in b]) for b in batches()))
     return x, cache.rows([*key, "labels"], count, all_indices)[:]

@@ -38,18 +38,21 @@ class Framing:
         framed = (rows @ unit.transpose(0, 3, 1, 2) @ columns.T).transpose(0, 2, 3, 1)
         return xp.broadcast_to(framed, (*framed.shape[:3], self.channels))  # grey fills them all
 
-    def apply(self, images: Any, pixels: PixelRange) -> Any:
-        """`frame` for a traced array, or for whichever rows or files are read."""
+    def apply(self, images: Any, pixels: PixelRange, *, for_all: bool = False) -> Any:
+        """`frame` for a traced array, or for whichever rows or files are read.
+
+        Unless `pixels` are `for_all`, a file of a type that they do not suit has its type's range.
+        """
         shape = (self.size, self.size, self.channels)
         if not isinstance(images, ImageFiles):
             return converted(lambda part: self.frame(part, pixels), images, shape)
-        deep = images.deep_range
-        alike = deep is not None and pixels.same_units_as(PixelRange(*deep))
+        if (deep := images.deep_range) is not None:  # such as 8-bit values in 16-bit files
+            for_all |= pixels.high / 8 < deep[1] <= 2 * pixels.high
 
         def frame(index: int) -> np.ndarray:
             image = images.read(index)
             return self.frame(
-                image, pixels if alike else pixels.for_file(image, images.name(index))
+                image, pixels if for_all else pixels.for_file(image, images.name(index))
             )
 
         def read(rows: Index) -> np.ndarray:

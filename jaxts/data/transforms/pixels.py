@@ -1,7 +1,7 @@
 """Which stored values stand for black and for white."""
 
 import dataclasses
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from jaxts.errors import InputError
 
 _LEAST_CONTRAST = 0.01  # of a typical image, as a share of its set's range
 _UNITS_RATIO = 8  # spans further apart than this differ in their units, not in their contrast
+_DIMMEST_WHITE = 64  # of 8-bit images; a lower one is on a scale of its own
 _ENOUGH_IMAGES = 10  # fewer may all be dim by chance
 
 
@@ -18,6 +19,11 @@ _ENOUGH_IMAGES = 10  # fewer may all be dim by chance
 class PixelRange:
     low: float
     high: float
+
+    @classmethod
+    def of(cls, images: Rows) -> Self:
+        lows, highs = _extremes(images)
+        return cls(float(lows.min()), float(highs.max()))
 
     @classmethod
     def for_training(cls, images: Rows | ImageFiles, name: str) -> Self:
@@ -45,10 +51,18 @@ class PixelRange:
     def same_units_as(self, other: "PixelRange") -> bool:
         return 1 / _UNITS_RATIO < self.span / other.span < _UNITS_RATIO
 
+    def for_type(self, dtype: np.dtype[Any]) -> "PixelRange":
+        """The range to read an 8-bit or 16-bit file with, whatever it shows: this, if it suits."""
+        if dtype not in (np.uint8, np.uint16):
+            return self
+        full = np.iinfo(dtype).max
+        least = _DIMMEST_WHITE if dtype == np.uint8 else 256
+        return self if least <= self.high <= 2 * full and self.low >= 0 else PixelRange(0, full)
+
     def for_file(self, image: np.ndarray, name: str) -> "PixelRange":
         """The range to read one file with. A folder may mix depths."""
-        if image.dtype == np.uint16 and self.high == 255:
-            return PixelRange(0, 65_535)
+        if image.dtype in (np.uint8, np.uint16):
+            return self.for_type(image.dtype)
         return self.other_units_of(image, name) or self
 
     def other_units_of(self, images: Rows, name: str) -> "PixelRange | None":

@@ -1,0 +1,76 @@
+"""Telling the user what was understood of their data."""
+
+import collections
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+
+from jaxts.data.dataset import Dataset, Label, listed
+from jaxts.data.labels import is_placeholder
+from jaxts.data.reading import Source
+from jaxts.data.tables.encoding import Column
+
+_MOST_COLUMNS = 100  # that are named for one role
+
+
+def describe_inputs(
+    sources: Source, source: Dataset, targets: Sequence[Dataset], oracle: Dataset | None
+) -> list[str]:
+    """`source` is all of `sources` together."""
+    classes = source.classes()
+    lines = [f"Source:  {part.name}: {part.describe()}; {_classes(part)}" for part in sources.parts]
+    for part in targets:
+        labels = (
+            ""
+            if part.labels is None
+            else f"; oracle labels of {len(np.unique(part.labels)):,} classes"
+        )
+        lines.append(f"Target:  {part.name}: {part.describe()}{labels}")
+    lines.append(f"Classes: {len(classes):,}: {listed(classes, 12)}")
+    roles = _roles(sources)
+    lines += [f"{'' if place else 'Columns:':9}{line}" for place, line in enumerate(roles)]
+    datasets = [source, *targets, *([] if oracle is None else [oracle])]
+    notes = [note for dataset in datasets for note in dataset.notes] + _doubts(source.name, classes)
+    return lines + [f"Note:    {note}" for note in dict.fromkeys(notes)]
+
+
+def _classes(part: Dataset) -> str:
+    labels, counts = np.unique(part.require_labels(), return_counts=True)
+    if len(labels) > 8:
+        return f"{len(labels):,} classes of {counts.min():,} to {counts.max():,}"
+    return ", ".join(f"{n:,} of {listed([label])}" for label, n in zip(labels, counts, strict=True))
+
+
+def _roles(sources: Source) -> list[str]:
+    if (encoding := sources.encoding) is None:
+        return []
+    by_role = collections.defaultdict(list)
+    named = [("label", encoding.label), ("id", encoding.id)]
+    named += [(_role(column), column.name) for column in encoding.columns]
+    named += [(f"left out ({reason})", name) for name, reason in sources.left_out.items()]
+    for role, name in named:
+        if name:
+            by_role[role].append(name)
+    return [f"{role}: {listed(names, _MOST_COLUMNS)}" for role, names in by_role.items()]
+
+
+def _role(column: Column) -> str:
+    return f"list of {len(column.fill):,} numbers" if column.kind == "list" else column.kind
+
+
+def _doubts(name: str, classes: Sequence[Label]) -> list[str]:
+    """About classes that may be slips."""
+    alike = collections.defaultdict(list)
+    for label in classes:
+        plain = unicodedata.normalize("NFKC", str(label)).casefold().replace("_", " ")
+        alike[" ".join(plain.split()).removesuffix(".")].append(label)
+    return [
+        f"{name}: {label!r} is taken as a class; if it marks a missing label, remove those rows"
+        for label in classes
+        if is_placeholder(str(label))
+    ] + [
+        f"{name}: {listed(same)} are taken as different classes; if they are one, spell them alike"
+        for same in alike.values()
+        if len(same) > 1
+    ]

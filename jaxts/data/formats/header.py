@@ -1,0 +1,125 @@
+"""Where a table starts among the first rows of a file, and whether it has a header."""
+
+import re
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from jaxts.data.formats.records import Record
+from jaxts.data.image_files import is_image
+from jaxts.data.tables.cells import BLANKS
+from jaxts.data.tables.roles import LABEL_NAMES
+from jaxts.data.tables.table import title
+
+_VALUE = re.compile(r"[-+−($€£]*[.,]?\d[\d.,:/' \u00a0\u202fT+-]*(?:[eE][+-]?\d+)?[%)$€£Z]?")
+_DIGITS = re.compile(r"\d+")
+_BLANKS = {blank.lower() for blank in BLANKS}
+_MOST_TITLES = 30
+
+
+class Known(NamedTuple):
+    """What to look for in a first row."""
+
+    named: Collection[str] = ()  # any of these makes it a header, in lower case
+    columns: Collection[str] = ()  # and so do all of these
+    widths: Collection[int] = ()  # of the source; with one of them, blank columns are no margin
+
+
+class Start(NamedTuple):
+    titles: int  # rows above the table
+    header: tuple[str, ...] | None
+    margin: int  # empty columns on the left
+    width: int  # without those on either side
+
+
+def find_start(first: Sequence[Record], known: Known) -> Start:
+    rows = [[title(cell) for cell in cells] for _, cells in first]
+    titles = _count_titles(rows)
+    names, body = list(rows[titles]), rows[titles + 1 :]
+    names[0] = names[0].removeprefix("# ")  # as numpy.savetxt writes a header
+    if _lacks_row_names(names, body):
+        names.insert(0, "")
+    if _is_header(names, body, known):
+        margin = min(map(_margin, rows[titles:]))
+        return Start(
+            titles,
+            tuple(names[margin : _filled_width(names)]),
+            margin,
+            _filled_width(names) - margin,
+        )
+    if all(len(cells) == len(names) and sum(map(bool, cells)) > 1 for cells in rows[:titles]):
+        titles = 0  # they are rows with many blanks
+    if len(names) in known.widths:
+        return Start(titles, None, 0, len(names))
+    margin = min(map(_margin, rows[titles:]))
+    filled = max(_filled_width(cells[: len(names)]) for cells in rows[titles:])
+    return Start(titles, None, margin, filled - margin)
+
+
+def is_units(row: list[str], below: list[str]) -> bool:
+    """Whether the row under a header holds no value, but a word or a dash above each number."""
+    pairs = [(cell.strip(), other.strip()) for cell, other in zip(row, below, strict=False)]
+    over_numbers = [cell for cell, other in pairs if _VALUE.fullmatch(other)]
+    over_text = [cell for cell, other in pairs if not _VALUE.fullmatch(other)]
+    worded = sum(cell == "-" or cell.lower() not in _BLANKS for cell in over_numbers)
+    valued = any(map(_VALUE.fullmatch, over_numbers)) or {*over_text} - {"", "-"}
+    return worded > 1 and not valued
+
+
+def _count_titles(rows: list[list[str]]) -> int:
+    """A title fills at most half of the columns, and starts with text, unlike a row of values."""
+    filled = [[cell for cell in cells if cell] for cells in rows]
+    usual = max(map(len, filled[:_MOST_TITLES]))
+    for place, cells in enumerate(filled[:_MOST_TITLES]):
+        comment = cells[0].startswith("#") and len(cells) < usual
+        if _VALUE.fullmatch(cells[0]) or not (comment or 2 * len(cells) <= usual):
+            return place
+    return 0
+
+
+def _lacks_row_names(names: list[str], body: list[list[str]]) -> bool:
+    """As R writes a table: each row starts with a name of its own, which has no heading."""
+    longer = all(len(cells) == len(names) + 1 for cells in body) and any(c[-1] for c in body)
+    return (
+        longer and len({cells[0] for cells in body}) == len(body) and not _VALUE.fullmatch(names[0])
+    )
+
+
+def _is_header(names: list[str], body: list[list[str]], known: Known) -> bool:
+    """Columns may be named by numbers, such as wavelengths, but a first row must not be lost."""
+    filled = [name for name in names if name]
+    if known.columns and {name.lower() for name in known.columns} <= {n.lower() for n in filled}:
+        return True
+    if len(filled) > 2 and filled == [str(place) for place in range(len(filled))]:
+        return True
+    words = values = recurring = 0
+    for place, name in enumerate(names):
+        below = [c[place] for c in body if place < len(c) and c[place].lower() not in _BLANKS]
+        if name.lower() in _BLANKS:
+            continue
+        if _VALUE.fullmatch(name):
+            values += 1
+        elif below.count(name) > (name.lower() in LABEL_NAMES) or _is_like(name, below):
+            recurring += 1
+        elif name.lower() in {*LABEL_NAMES, "id", *known.named}:
+            return True
+        elif below and 2 * sum(bool(_VALUE.fullmatch(cell)) for cell in below[:50]) >= len(
+            below[:50]
+        ):
+            words += 1
+    return words >= values if words else not (values or recurring)
+
+
+def _is_like(name: str, below: list[str]) -> bool:
+    """Whether it names a row as the cells below it do, and so is no heading."""
+    pattern = _DIGITS.sub("0", name)
+    return is_image(name) or (
+        "0" in pattern and pattern in (_DIGITS.sub("0", c) for c in below[:50])
+    )
+
+
+def _filled_width(cells: list[str]) -> int:
+    return next((n for n in range(len(cells), 0, -1) if cells[n - 1]), 0)
+
+
+def _margin(cells: list[str]) -> int:
+    return next(place for place, cell in enumerate(cells) if cell)

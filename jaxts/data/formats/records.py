@@ -1,0 +1,86 @@
+"""Splitting text into rows of cells, with the line that each row starts on."""
+
+import collections
+import csv
+import itertools
+import re
+from collections.abc import Iterator
+
+from jaxts.data.formats.text import Text
+from jaxts.errors import InputError
+
+Record = tuple[int, list[str]]
+
+_SEPARATORS = "\t;|, "  # the comma loses a tie, since it may be a decimal mark; so does the space
+_FIRST_LINES = 30
+_NONE = "\0"  # for a table of one column
+_LONGEST_CELL = 2**31 - 1
+
+
+def separator_of(text: Text) -> str:
+    """The one that splits most of the first lines into equally many cells."""
+    start = text.content[: text.content.find(b"\n", 2**18) + 1 or None].decode()
+    unquoted = re.sub(r'(?<![^\t;|, \n])"(?:[^"]|"")*+"(?![^\t;|, \n])', "text", start)
+    lines = [line for line in unquoted.split("\n") if line.strip()][:_FIRST_LINES]
+
+    def regularity(separator: str) -> float:
+        counts = collections.Counter(
+            len(line.split()) - 1 if separator == " " else line.count(separator) for line in lines
+        )
+        most = max((alike for count, alike in counts.items() if count), default=0)
+        if separator == " ":  # it also stands between words, and after other separators
+            return most / 2 if 2 * most >= len(lines) + 1 else 0
+        return most
+
+    best = max(_SEPARATORS, key=regularity)
+    return best if regularity(best) else _NONE
+
+
+def records(text: Text, separator: str, *, by_line: bool = False) -> Iterator[Record]:
+    """The rows that are not blank. `by_line` lets no quotation run on past the end of its line."""
+    csv.field_size_limit(_LONGEST_CELL)
+    found = _by_line(text, separator) if by_line else _as_quoted(text, separator)
+    return (record for record in found if any(cell.strip() for cell in record[1]))
+
+
+def has_stray_quotes(text: Text, separator: str, first_line: int, most: int | None = None) -> bool:
+    """Whether each line is a whole row, so that an open quotation mark is just text."""
+    found = (cells for line, cells in records(text, separator, by_line=True) if line >= first_line)
+    widths = map(len, itertools.islice(found, most))
+    first = next(widths, 0)
+    return all(width == first for width in widths)
+
+
+def _reader(lines: Iterator[str], separator: str, *, strict: bool) -> "csv.Reader":  # type: ignore[name-defined]
+    if separator == " ":
+        lines = (line.strip() + "\n" for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _as_quoted(text: Text, separator: str) -> Iterator[Record]:
+    last = ""
+
+    def lines() -> Iterator[str]:
+        nonlocal last
+        for last in text.lines():  # noqa: UP028
+            yield last
+
+    reader, start = _reader(lines(), separator, strict=False), 1
+    for cells in reader:
+        # A cell of several lines is trusted only if its closing mark stands where one should.
+        if reader.line_num > start and not re.search(rf'" *(?:{re.escape(separator)}|$)', last):
+            raise InputError(f"{text.path}: line {start} opens a quotation that is not closed")
+        yield start, cells
+        start = reader.line_num + 1
+
+
+def _by_line(text: Text, separator: str) -> Iterator[Record]:
+    for number, line in enumerate(text.lines(), 1):
+        line = line.rstrip("\n")
+        padded = (
+            re.sub(rf'" +(?={re.escape(separator)}|$)', '"', line) if separator != " " else line
+        )
+        try:
+            yield number, next(_reader(iter([padded]), separator, strict=True), [])
+        except csv.Error:
+            yield number, line.split(None if separator == " " else separator)

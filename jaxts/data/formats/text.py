@@ -1,0 +1,116 @@
+"""A text file's content, whatever its compression, its charset and its line endings."""
+
+import bz2
+import contextlib
+import gzip
+import lzma
+import re
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from jaxts.data.dataset import listed
+from jaxts.data.faults import blamed_on
+from jaxts.data.layouts import check_loaded_size
+from jaxts.errors import InputError
+
+MAX_UNPACKED_BYTES = 2**31
+_ASCII = bytes(range(128)).decode()
+_WESTERN = "cp1252"  # code pages cannot be told apart from the few letters that a table has
+
+
+class Text(NamedTuple):
+    path: Path
+    content: bytes  # UTF-8, with lines that end in \n
+    notes: tuple[str, ...] = ()
+    is_as_stored: bool = False  # but for its line endings
+
+    def lines(self) -> Iterator[str]:
+        """With their endings."""
+        return (line[0].decode() for line in re.finditer(rb"[^\n]*\n|[^\n]+", self.content))
+
+    def numbered_lines(self) -> Iterator[tuple[int, str]]:
+        """Those that are not blank, stripped."""
+        return ((n, text) for n, line in enumerate(self.lines(), 1) if (text := line.strip()))
+
+
+def read_text(path: Path, charset: str | None = None) -> Text:
+    """`charset` is that of a file which is not Unicode."""
+    with blamed_on(path, "text"):
+        stored = _unpacked(path)
+    content, notes = (stored, ()) if stored.isascii() else _as_utf_8(path, stored, charset)
+    if b"\0" in content:
+        raise InputError(f"{path}: is not text; if it is UTF-16, save it with a byte-order mark")
+    is_as_stored = path.suffix.lower() not in _OPENERS and content == stored
+    if b"\r" in content:
+        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return Text(path, content, notes, is_as_stored)
+
+
+def _as_utf_8(path: Path, stored: bytes, charset: str | None) -> tuple[bytes, tuple[str, ...]]:
+    import charset_normalizer
+
+    readings = charset_normalizer.from_bytes(
+        stored,
+        cp_isolation=["utf_8", "utf_16", "utf_32", charset or _WESTERN],
+        threshold=1e6,  # a table is no prose, so no reading is too messy
+        preemptive_behaviour=False,
+    )
+    found = max(readings, key=lambda reading: reading.encoding.startswith("utf"), default=None)
+    if found is None:
+        cause = f"is not text in UTF-8, UTF-16 or {charset or _WESTERN}"
+        raise InputError(f"{path}: {cause}; if it is in another, name that with --charset")
+    text = str(found)
+    if charset or found.encoding.startswith("utf"):
+        return text.encode(), ()
+    start = len(text) - len(text.lstrip(_ASCII))
+    example = listed(text[start : start + 12].splitlines()[:1])
+    note = f"{path}: read as Windows-1252, as in {example}; if that is garbled, give --charset"
+    return text.encode(), (note,)
+
+
+def plain_suffix(path: Path) -> str:
+    """In lower case, and without that of any compression."""
+    return (Path(path.stem) if path.suffix.lower() in _OPENERS else path).suffix.lower()
+
+
+def check_unpacked_size(path: Path, size: int) -> None:
+    if size > MAX_UNPACKED_BYTES:
+        raise InputError(
+            f"{path}: expands past the limit of {MAX_UNPACKED_BYTES // 2**30} GiB for a compressed "
+            "file; save it as a plain .csv or as Parquet"
+        )
+
+
+@contextlib.contextmanager
+def _only_member(path: Path) -> Iterator[IO[bytes]]:
+    with zipfile.ZipFile(path) as archive:
+        files = (info for info in archive.infolist() if not info.is_dir())
+        members = [info for info in files if not Path(info.filename).name.startswith(".")]
+        if len(members) != 1:
+            held = listed([member.filename for member in members], 3)
+            raise InputError(f"{path}: must hold one table, but holds {held}; unpack it")
+        check_unpacked_size(path, members[0].file_size)
+        with archive.open(members[0]) as member:
+            yield member
+
+
+_OPENERS: dict[str, Any] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _only_member,
+}
+
+
+def _unpacked(path: Path) -> bytes:
+    check_loaded_size(str(path), path.stat().st_size)
+    if not (opener := _OPENERS.get(path.suffix.lower())):
+        return path.read_bytes()
+    with opener(path) as file:  # measured first, so that a refusal takes no memory
+        size = 0
+        while piece := file.read(2**24):
+            check_unpacked_size(path, size := size + len(piece))
+    with opener(path) as file:
+        return file.read()

@@ -1,0 +1,81 @@
+"""Several inputs as one data set."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from jaxts.data.arrays import Rows, chunks, concatenated
+from jaxts.data.dataset import Dataset
+from jaxts.data.image_files import Encoded, ImageFiles
+from jaxts.data.labels import joined_labels
+from jaxts.data.layouts import check_loaded_size
+from jaxts.data.transforms.pixels import PixelRange
+from jaxts.errors import InputError
+
+_BYTES = PixelRange(0, 255)
+
+
+def joined(parts: Sequence[Dataset]) -> Dataset:
+    """It has labels if all of them have."""
+    if len(parts) == 1:
+        return parts[0]
+    first, names = parts[0], [part.name for part in parts]
+    for part in parts:
+        if part.is_table != first.is_table:
+            table, images = (part, first) if part.is_table else (first, part)
+            raise InputError(f"{table.name}: holds feature rows, but {images.name} holds images")
+    x: Rows | ImageFiles
+    if first.is_table:
+        first = max(
+            parts, key=lambda p: (not p.open_width, p.columns is not None, p.open_width * p.width)
+        )
+        parts = [
+            part.with_columns(first.columns, first.width, first.name, may_cut=first.open_width)
+            for part in parts
+        ]
+        x = concatenated([part.table for part in parts])
+    else:
+        x = _images(parts)
+    labels = [part.labels for part in parts if part.labels is not None]
+    return dataclasses.replace(
+        first,
+        name=" + ".join(names if len(names) < 4 else [names[0], f"{len(names) - 1:,} more"]),
+        x=x,
+        labels=joined_labels(labels) if len(labels) == len(parts) else None,
+        ids=_ids(parts),
+        notes=tuple(note for part in parts for note in part.notes),
+    )
+
+
+def _ids(parts: Sequence[Dataset]) -> list[str]:
+    """Their own if those tell all rows apart, and else with the input's name in front."""
+    own = [row_id for part in parts for row_id in part.ids or ()]
+    if len(set(own)) == sum(map(len, parts)):
+        return own
+    return [f"{part.name}:{row_id}" for part in parts for row_id in part.ids or range(len(part))]
+
+
+def _images(parts: Sequence[Dataset]) -> Rows | ImageFiles:
+    arrays = [part.x for part in parts if not isinstance(part.x, ImageFiles)]
+    if len(arrays) == len(parts) and len({array.shape[1:] for array in arrays}) == 1:
+        first, *others = map(PixelRange.of, arrays)
+        if all(map(first.same_units_as, others)):
+            return concatenated(arrays)
+    return ImageFiles.joined(
+        [p.x if isinstance(p.x, ImageFiles) else _as_files(p.name, p.x) for p in parts]
+    )
+
+
+def _as_files(name: str, images: Rows) -> ImageFiles:
+    """At 8 bits, to go with images of other sizes or units."""
+    count, height, width, channels = images.shape
+    check_loaded_size(name, count * height * width * channels)
+    pixels = PixelRange.of(images)
+    pixels = _BYTES if images.dtype == np.uint8 and pixels.same_units_as(_BYTES) else pixels
+    start = b"P%d %d %d 255\n" % (5 if channels == 1 else 6, width, height)  # a PGM or PPM header
+    scaled = (
+        255 * (part.astype(float) - pixels.low) / (pixels.span or 1) for part in chunks(images)
+    )
+    each = (image.tobytes() for part in scaled for image in part.round().astype(np.uint8))
+    return ImageFiles([Encoded(f"{name}, row {row}", start + own) for row, own in enumerate(each)])

@@ -1,0 +1,112 @@
+"""Which reader an input goes to. Arrays and images come back whole, and tables yet to be sorted."""
+
+import itertools
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from jaxts.data.dataset import Dataset, from_arrays, listed
+from jaxts.data.formats import sheets
+from jaxts.data.formats.delimited import read_delimited
+from jaxts.data.formats.folders import read_folder, splits_among
+from jaxts.data.formats.frames import PARQUET, read_frame, read_parquet
+from jaxts.data.formats.header import Known
+from jaxts.data.formats.image_lists import is_image_list, read_image_list
+from jaxts.data.formats.mat import read_mat
+from jaxts.data.formats.npz import open_npy, read_npz
+from jaxts.data.formats.svmlight import is_svmlight, read_svmlight
+from jaxts.data.formats.text import plain_suffix, read_text
+from jaxts.data.formats.tfds import read_tfds
+from jaxts.data.image_files import ImageFiles, is_image, list_names
+from jaxts.data.labels import LabelUse
+from jaxts.data.options import ReadOptions
+from jaxts.data.tables.table import Table
+from jaxts.errors import InputError
+
+_NAMED_PARTS = re.compile(
+    rf"(.+(?:\.npz|\.mat|{'|'.join(map(re.escape, sheets.SUFFIXES))})):(.+)", re.I
+)
+_TABLES = (".csv", ".tsv", ".tab")
+_SVMLIGHT = (".svmlight", ".libsvm", ".svm")
+_ANY_TEXT = (".txt", ".list", ".lst", ".dat", ".data", ".test", "")
+PICKLES = (".pt", ".pth", ".ckpt", ".pkl", ".pickle")
+_KINDS = (
+    "a folder of images, an image, an image list (.txt), .npz, .npy, .mat, .csv, .tsv, .xlsx, "
+    ".parquet, .svmlight or tfds:NAME"
+)
+
+
+def is_frame(data: Any) -> bool:
+    return hasattr(data, "iloc") and hasattr(data, "columns")  # without importing pandas
+
+
+def is_text(path: Path) -> bool:
+    return path.is_file() and plain_suffix(path) not in (".npy", *PARQUET, *sheets.SUFFIXES)
+
+
+def opened(
+    data: Any, name: str, use: LabelUse, options: ReadOptions, known: Known
+) -> Dataset | Table:
+    if isinstance(data, Dataset):
+        return data
+    if not isinstance(data, str | os.PathLike):
+        return read_frame(name, data, options) if is_frame(data) else from_arrays(name, data)
+    if (text := os.fspath(data)).startswith("tfds:"):
+        return read_tfds(text, use)
+    try:
+        return _from_path(text, use, options, known)
+    except OSError as error:
+        raise InputError(f"{error.filename or text}: {error.strerror or error}") from None
+
+
+def _from_path(text: str, use: LabelUse, options: ReadOptions, known: Known) -> Dataset | Table:
+    path, chosen = Path(text), None
+    if (named := _NAMED_PARTS.fullmatch(text)) and not path.exists():
+        path, chosen = Path(named[1]), named[2]
+    if text and path.is_dir():
+        return _from_folder(path, use, options)
+    if not path.is_file():
+        raise InputError(f"{path if text else repr(text)}: no such file or folder")
+    if is_image(path):
+        return Dataset(str(path), ImageFiles([path]), None, ids=[path.name])
+    suffix = path.suffix.lower()
+    if suffix in (".npz", ".mat"):
+        read = read_npz if suffix == ".npz" else read_mat
+        return read(path, use, chosen.split(",", 1) if chosen else [])
+    if suffix == ".npy":
+        return from_arrays(str(path), open_npy(path))
+    if suffix in PARQUET:
+        return read_parquet(path, options)
+    if suffix in sheets.SUFFIXES:
+        return sheets.read_sheet(path, chosen, known)
+    if suffix in PICKLES:
+        advice = "save its arrays with numpy.savez(FILE, x=..., y=...), as docs/data.md says"
+        raise InputError(f"{path}: is a pickle, which could run code and is never read; {advice}")
+    if plain_suffix(path) not in (*_TABLES, *_SVMLIGHT, *_ANY_TEXT):
+        raise InputError(f"{path}: is not a kind of file that jaxts reads; give {_KINDS}")
+    return _from_text(path, use, options, known)
+
+
+def _from_folder(folder: Path, use: LabelUse, options: ReadOptions) -> Dataset | Table:
+    files = list(list_names(folder))
+    parts = [name for name in files if name.lower().endswith(PARQUET) and name[0] != "_"]
+    if not parts or any(map(is_image, files)):
+        return read_folder(folder, files, use, options.class_level)
+    if splits := splits_among(name for name in parts if "=" not in name):
+        cause = f"holds several splits, such as {listed(splits)}"
+        raise InputError(f"{folder}: {cause}; give the files of one")
+    return read_parquet(folder, options, parts)
+
+
+def _from_text(path: Path, use: LabelUse, options: ReadOptions, known: Known) -> Dataset | Table:
+    text, suffix = read_text(path, options.charset), plain_suffix(path)
+    if suffix not in _TABLES:
+        first = [line for _, line in itertools.islice(text.numbered_lines(), 100)]
+        if suffix in _SVMLIGHT or any(
+            map(is_svmlight, first[:1] if is_image_list(first) else first)
+        ):
+            return read_svmlight(text, use)
+        if is_image_list(first):
+            return read_image_list(text, use)
+    return read_delimited(text, known)

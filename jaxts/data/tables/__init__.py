@@ -1,0 +1,1 @@
+"""From the cells of a table, in whichever format it came, to feature rows."""

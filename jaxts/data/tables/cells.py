@@ -1,0 +1,231 @@
+"""One column's cells, read as whichever kind is asked for. Each distinct text is read once."""
+
+import functools
+import re
+from typing import Any, Literal
+
+import numpy as np
+
+from jaxts.data.labels import Where, meaning
+from jaxts.data.layouts import LARGEST
+from jaxts.data.options import ReadOptions
+from jaxts.data.tables import dates, numbers
+from jaxts.data.tables.table import Table
+from jaxts.errors import InputError
+
+Kind = Literal["number", "yes/no", "category", "date", "list"]
+
+BLANKS = (
+    *("", "?", "-", "--", "–", "—", ".", "NA", "N/A", "n/a", "n.a.", "<NA>", "NaN", "nan", "NaT"),
+    *("NULL", "null", "None", "missing", "unknown", "\\N"),
+    *("#N/A", "#DIV/0!", "#NUM!", "#VALUE!", "#REF!", "#NULL!"),
+)
+"""In upper or lower case."""
+_BLANKS = list({blank.lower() for blank in BLANKS})
+_YES = ("yes", "true", "y", "t", "on", "wahr", "vrai", "1", "1.0")
+_NO = ("no", "false", "n", "f", "off", "falsch", "faux", "0", "0.0")
+_LIST = r"(?s:[\[{][-+\d\s.,eEna]*\d[-+\d\s.,eEna]*[\]}])"
+_MOST_VOTERS = 2_000
+_SETTLE = "correct it, or give the column as --categorical or --ignore-column"
+
+
+class Cells:
+    def __init__(
+        self, series: Any, title: str, table: Table, where: Where, options: ReadOptions
+    ) -> None:
+        self.series, self._title = series, title
+        self._table, self._where, self._options = table, where, options
+
+    def __len__(self) -> int:
+        return len(self.series)
+
+    def take(self, rows: Any) -> "Cells":
+        def where(row: int) -> str:
+            return self._where(rows[row])
+
+        return Cells(self.series.iloc[rows], self._title, self._table, where, self._options)
+
+    def place(self, row: int) -> str:
+        return f"{self._where(row)}, {self._title}"
+
+    def fault(self, rows: np.ndarray, cause: str) -> InputError:
+        """About the first row in this mask. `cause` may hold {} for the cell."""
+        row = int(rows.argmax())
+        cell = repr(" ".join(str(self.series.iloc[row]).split())[:40])
+        return InputError(f"{self._table.name}: {self.place(row)} {cause.replace('{}', cell)}")
+
+    @functools.cached_property
+    def written(self) -> tuple[np.ndarray, Any]:
+        """Each row's place among the distinct texts, and those, stripped. No value is ""."""
+        import pandas as pd
+
+        series = self.series
+        if self._holds_collections:
+            series = series.map(str, na_action="ignore")
+        codes, distinct = pd.factorize(series, use_na_sentinel=False)
+        return codes, pd.Series(distinct).astype(numbers.TEXT).fillna("").str.strip()
+
+    @functools.cached_property
+    def filled(self) -> tuple[np.ndarray, Any]:
+        """As `written`, with −1 for a blank."""
+        codes, texts = self.written
+        kept = ~texts.str.lower().isin(_BLANKS).to_numpy(bool)
+        return np.where(kept, kept.cumsum() - 1, -1)[codes], texts[kept].reset_index(drop=True)
+
+    @functools.cached_property
+    def first(self) -> Any:
+        """The first cell with a value, as it is stored."""
+        present = self.series.notna().to_numpy()
+        return self.series.iloc[int(present.argmax())] if present.any() else None
+
+    def votes(self) -> dict[Kind, int]:
+        """How many cells could be of each kind. Any that is not blank could be a category."""
+        stored = self.series.dtype.kind
+        own: Kind | None = None
+        if stored in "iufmbM":
+            own = "yes/no" if stored == "b" else "date" if stored == "M" else "number"
+        elif self._holds_collections and np.asarray(self.first).dtype.kind in "iufb":
+            own = "list"
+        if own:
+            return dict.fromkeys((own, "category"), int(self.series.count()))
+        codes, texts = self.filled
+        if len(texts) > 2 * _MOST_VOTERS:
+            rows = np.flatnonzero(codes >= 0)
+            sample = self.take(rows[:: (step := len(rows) // _MOST_VOTERS)])
+            return {kind: step * count for kind, count in sample.votes().items()}
+        counts = np.bincount(codes + 1, minlength=len(texts) + 1)[1:]
+        fits: dict[Kind, Any] = {
+            "number": self._readable["."] | self._readable[","],
+            "yes/no": ~np.isnan(self._truths),
+            "date": dates.are_dates(texts),
+            "list": numbers.matching(texts, _LIST),
+            "category": slice(None),
+        }
+        return {kind: int(counts[fit].sum()) for kind, fit in fits.items()}
+
+    def numbers(self) -> np.ndarray:
+        """[N], with NaN for a blank."""
+        if self.series.dtype.kind in "iufb":
+            found = self.series.to_numpy(np.float64, na_value=np.nan)
+        elif self.series.dtype.kind == "m":
+            found = self.series.dt.total_seconds().to_numpy(np.float64, na_value=np.nan)
+        else:
+            found = self._by_row(self._parsed if np.isnan(self._truths).any() else self._truths)
+        return self._checked(found)
+
+    def truths(self) -> np.ndarray:
+        """[N] ones and zeros, with NaN for any other cell."""
+        return self._by_row(self._truths)
+
+    def categories(self) -> tuple[np.ndarray, list[str]]:
+        """As `filled`, with each text as it is matched, so that 1.0 is 1. Texts may repeat."""
+        codes, texts = self.filled
+        return codes, [str(meaning(" ".join(text.split()))) for text in texts.tolist()]
+
+    def days(self) -> np.ndarray:
+        """[N] days since 1970, with NaN for a blank."""
+        if self.series.dtype.kind == "M":
+            return dates.of_stamps(self.series)
+        texts, day_first = self.filled[1], self.day_first
+        if day_first is None and (unclear := dates.order_matters(texts)).any():
+            advice = "give --day-first or --no-day-first"
+            raise self._about(unclear, f"holds {{}}, where the day or the month may lead; {advice}")
+        found = dates.days(texts, bool(day_first))
+        other_way = dates.shown_orders(texts)[not day_first]
+        if (wrong := np.isnan(found) | other_way).any():
+            raise self._about(wrong, f"holds {{}}, which is no date like the others; {_SETTLE}")
+        return self._by_row(found)
+
+    @functools.cached_property
+    def day_first(self) -> bool | None:
+        """As most of its dates show, or else as the options say."""
+        if self.series.dtype.kind == "M":
+            return self._options.day_first
+        shown = {way: fits.sum() for way, fits in dates.shown_orders(self.filled[1]).items()}
+        return bool(shown[True] >= shown[False]) if any(shown.values()) else self._options.day_first
+
+    @property
+    def list_length(self) -> int:
+        """That of the first list."""
+        return next((n for pair in enumerate(self.series) if (n := len(self._list(*pair)))), 1)
+
+    def lists(self, length: int) -> np.ndarray:
+        """[N, length], with NaN for blanks."""
+        found = [self._list(row, cell) for row, cell in enumerate(self.series)]
+        lengths = np.array(list(map(len, found)))
+        if (wrong := (lengths != length) & (lengths > 0)).any():
+            count = lengths[wrong.argmax()]
+            raise self.fault(wrong, f"holds {count:,} numbers, but other rows have {length:,}")
+        blank = np.full(length, np.nan)
+        return self._checked(np.stack([own if len(own) else blank for own in found]))
+
+    @property
+    def _holds_collections(self) -> bool:
+        return isinstance(self.first, list | tuple | np.ndarray | dict)
+
+    @functools.cached_property
+    def _truths(self) -> np.ndarray:
+        lower = self.filled[1].str.lower()
+        return np.select([lower.isin(_YES), lower.isin(_NO)], [1.0, 0.0], np.nan)
+
+    @functools.cached_property
+    def _bare(self) -> Any:
+        return numbers.bare(self.filled[1])
+
+    @functools.cached_property
+    def _readable(self) -> dict[str, np.ndarray]:
+        return numbers.readable(self._bare)
+
+    @functools.cached_property
+    def _parsed(self) -> np.ndarray:
+        texts, shown = self.filled[1], numbers.shown_marks(self._readable)
+        either = self._readable["."] | self._readable[","]
+        mark = shown[0] if shown else self._decimal() if either.all() else "."
+        if (wrong := ~self._readable[mark]).any():
+            cause = "has another decimal mark" if either.all() else "is not a number"
+            raise self._about(
+                ~either if (~either).any() else wrong, f"holds {{}}, which {cause}; {_SETTLE}"
+            )
+        if (priced := numbers.matching(texts, f".*{numbers.CURRENCY}.*")).any():
+            signs = texts.str.replace(f"^.*?({numbers.CURRENCY}).*", r"\1", regex=True)
+            if (other := priced & (signs != signs[priced].iloc[0]).to_numpy(bool)).any():
+                raise self._about(other, "holds {}, but earlier rows have another currency")
+        return numbers.values(texts, self._bare, mark)
+
+    def _decimal(self) -> str:
+        """For a column that does not show its mark, because any in it is as in 1.234."""
+        table, marked = self._table, numbers.matching(self._bare, ".*[.,].*")
+        if not marked.any():
+            return "."
+        mark = self._bare[marked].iloc[0][-4]
+        if table.separator == "," and mark == "." and not table.decimal:
+            return mark
+        if known := table.decimal or self._options.decimal:
+            return known
+        # Beside 987, 1.234 may well be a count. Among others like it, the file's habit decides.
+        if marked.all() and table.separator != "," and (mark == ",") == (table.separator == ";"):
+            return mark
+        cause = f"whose {mark!r} may mark decimals or thousands; give --decimal . or --decimal ,"
+        raise self._about(marked, f"holds {{}}, {cause}")
+
+    def _list(self, row: int, cell: Any) -> np.ndarray:
+        if isinstance(cell, str):
+            blank = cell.strip().lower() in _BLANKS
+            cell = [] if blank else re.findall(r"[^\s,\[\]{}]+", cell)
+        try:
+            return np.asarray(cell if np.ndim(cell) else [], np.float64).ravel()
+        except (TypeError, ValueError):
+            rows = np.arange(len(self)) == row
+            raise self.fault(rows, "holds {}, which is no list of numbers") from None
+
+    def _checked(self, found: np.ndarray) -> np.ndarray:
+        if np.fmax.reduce(found, None) > LARGEST or np.fmin.reduce(found, None) < -LARGEST:
+            rows = (np.abs(found) > LARGEST).reshape(len(found), -1).any(axis=1)
+            raise self.fault(rows, "holds {}, which is infinite or too large for float32")
+        return found
+
+    def _by_row(self, of_texts: np.ndarray) -> np.ndarray:
+        return np.append(of_texts, np.nan)[self.filled[0]]
+
+    def _about(self, texts: np.ndarray, cause: str) -> InputError:
+        return self.fault(np.append(texts, False)[self.filled[0]], cause)

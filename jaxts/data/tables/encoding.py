@@ -1,0 +1,122 @@
+"""How a table's columns become features. docs/export.md gives the stored form."""
+
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from jaxts.data.arrays import Index, LazyRows, Rows, size_in_bytes
+from jaxts.data.dataset import listed
+from jaxts.data.tables.cells import Cells, Kind
+
+_BYTES_IN_MEMORY = 2**27  # beyond this, features are made only for the rows that are read
+
+
+@dataclasses.dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind = "number"
+    fill: tuple[float, ...] = ()  # for a blank, with one value for each of a list's; () refuses it
+    marks_blanks: bool = False  # whether a last feature is 1 for a blank
+    categories: tuple[str, ...] = ()  # each has a feature
+    periods: tuple[float, ...] = ()  # in days; a date has the sine and cosine of each
+
+    @property
+    def features(self) -> list[str]:
+        """Their names."""
+        name = self.name
+        own = {
+            "category": [f"{name}={category}" for category in self.categories],
+            "list": [f"{name}[{place}]" for place in range(len(self.fill))],
+        }.get(self.kind, [name])
+        waves = [f"{wave}({name}/{days:g})" for days in self.periods for wave in ("sin", "cos")]
+        return own + waves + [f"{name} is blank"] * self.marks_blanks
+
+    def read(self, cells: Cells) -> tuple[np.ndarray, list[str]]:
+        """[N, 1 or more] values with NaN for blanks, and the texts that it does not know."""
+        if self.kind == "category":
+            return self._places(cells)
+        if self.kind == "list":
+            return cells.lists(len(self.fill)), []
+        if self.kind == "yes/no":
+            truths, (codes, texts) = cells.truths(), cells.filled
+            return truths[:, None], texts[
+                np.unique(codes[np.isnan(truths) & (codes >= 0)])
+            ].tolist()
+        values = cells.days() if self.kind == "date" else cells.numbers()
+        if not self.fill and (blank := np.isnan(values)).any():
+            raise cells.fault(blank, "is blank, and the source has no column to fill it from")
+        return values[:, None], []
+
+    def expand(self, values: np.ndarray) -> list[np.ndarray]:
+        """The features of what `read` gave, in blocks of columns."""
+        blank = np.isnan(values)
+        if self.kind == "category":
+            blocks = [(np.arange(len(self.categories))[:, None] == values.T).T]
+        else:
+            blocks = [np.where(blank, self.fill, values) if blank.any() else values]
+        for days in self.periods:
+            blocks += [wave(2 * math.pi / days * blocks[0]) for wave in (np.sin, np.cos)]
+        return [*blocks, blank.all(axis=1, keepdims=True)] if self.marks_blanks else blocks
+
+    def _places(self, cells: Cells) -> tuple[np.ndarray, list[str]]:
+        """Case matters only between categories that differ in nothing else."""
+        places = {category.casefold(): place for place, category in enumerate(self.categories)}
+        exact = {category: place for place, category in enumerate(self.categories)}
+        codes, texts = cells.categories()
+        found = [exact.get(text, places.get(text.casefold(), -1)) for text in texts]
+        unknown = [text for text, place in zip(texts, found, strict=True) if place < 0]
+        return np.append(found, np.nan)[codes, None], unknown
+
+
+@dataclasses.dataclass(frozen=True)
+class Encoding:
+    columns: tuple[Column, ...]
+    has_header: bool = True
+    # All the source's columns, which a table without a header is matched against.
+    layout: tuple[str, ...] = ()
+    label: str | None = None
+    id: str | None = None
+    # As in the source, for a table that leaves them in doubt.
+    decimal: str | None = None
+    day_first: bool | None = None
+
+    @classmethod
+    def of_numbers(cls, names: Sequence[str], *, has_header: bool = True) -> Self:
+        """For a source that came as an array, and the runs of format 1."""
+        return cls(tuple(map(Column, names)), has_header, tuple(names))
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        def frozen(fields: dict[str, Any]) -> dict[str, Any]:
+            return {k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()}
+
+        columns = tuple(Column(**frozen(column)) for column in stored["columns"])
+        return dataclasses.replace(cls(**frozen(stored)), columns=columns)
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return tuple(feature for column in self.columns for feature in column.features)
+
+    def apply(self, name: str, cells: Mapping[str, Cells]) -> tuple[Rows, tuple[str, ...]]:
+        """[N, D] float64 features, and notes on what the table `name` holds that is new."""
+        values, notes = [], []
+        for column in self.columns:
+            own, unknown = column.read(cells[column.name])
+            values.append(own)
+            if unknown:
+                found = listed(unknown, 3)
+                notes.append(f"{name}: in {column.name!r}, these have no feature: {found}")
+            elif np.isnan(own[0]).all() and np.isnan(own).all():
+                notes.append(f"{name}: {column.name!r} is blank in every row")
+
+        def read(rows: Index) -> np.ndarray:
+            pairs = zip(self.columns, values, strict=True)
+            blocks = [block for column, own in pairs for block in column.expand(own[rows])]
+            return np.concatenate([block.T for block in blocks], dtype=np.float64).T
+
+        lazy = LazyRows((len(values[0]), len(self.features)), np.dtype(np.float64), read)
+        small = size_in_bytes(lazy) <= _BYTES_IN_MEMORY
+        return np.ascontiguousarray(lazy[:]) if small else lazy, tuple(notes)

@@ -1,0 +1,245 @@
+"""What a table's columns become."""
+
+import json
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.impute import SimpleImputer
+from sklearn.preprocessing import OneHotEncoder
+
+import jaxts
+from jaxts import InputError
+from jaxts.data.tables.encoding import Encoding
+from tests.data.tables import by_name, inputs_of
+
+RANDOM = np.random.default_rng(0)
+CLASSES = np.repeat([0, 1, 2], 40)
+TABLE = pd.DataFrame({"a": RANDOM.normal(size=120) + CLASSES, "label": np.array([*"pqr"])[CLASSES]})
+
+
+def column(source, target=None, **options):
+    """The features of a column `c`, in the source or else in the target."""
+    frame = pd.DataFrame({"c": source, "label": np.arange(len(source)) % 2})
+    inputs = inputs_of(
+        frame, frame if target is None else pd.DataFrame({"c": target}), keep_column="c", **options
+    )
+    return by_name(inputs.target)
+
+
+@given(st.data())
+def test_categories_and_blanks_are_encoded_as_scikit_learn_does(data):
+    def table(names):
+        cells = st.tuples(st.sampled_from(names), st.sampled_from([np.nan, 1.0, 2.5, 7.0]))
+        return pd.DataFrame(
+            [("red", 0.0), ("red", 1.0), *data.draw(st.lists(cells))], columns=["c", "n"]
+        )
+
+    source, target = table(["red", "green", "blue"]), table(["red", "blue", "new"])
+    labelled = source.assign(label=np.arange(len(source)) % 2)
+    found = inputs_of(labelled, target, keep_column=["c", "n"]).target.x
+    hot = OneHotEncoder(handle_unknown="ignore", sparse_output=False).fit(source[["c"]])
+    filled = SimpleImputer(strategy="median", add_indicator=source.n.isna().mean() >= 0.05).fit(
+        source[["n"]]
+    )
+    np.testing.assert_array_equal(
+        found, np.hstack([hot.transform(target[["c"]]), filled.transform(target[["n"]])])
+    )
+
+
+@pytest.mark.parametrize("blank", ["", " ", "?", "NA", "n/a", "#N/A", "NULL", "-", None, np.nan])
+def test_blanks_have_many_spellings(blank):
+    assert column(["1", "5", "6"], ["2", blank]) == {"c": [2, 5]}
+    assert column(["x", "z", blank]) == {
+        "c=x": [1, 0, 0],
+        "c=z": [0, 1, 0],
+        "c is blank": [0, 0, 1],
+    }
+
+
+def test_yes_and_no_mean_the_same_in_any_spelling():
+    assert column(["Yes", "no", "true "], ["TRUE", "N", "1", "0", "maybe"]) == {
+        "c": [1, 0, 1, 0, 1]
+    }
+    assert column([True, False], [0, 1]) == column([0, 1], ["no", "yes"]) == {"c": [0, 1]}
+    assert [*column(["M", "F"])] == ["c=F", "c=M"]
+
+
+def test_codes_match_across_types_and_case_matters_only_if_it_must(save):
+    assert column([1, 2, 3], [3.0, 1.0], categorical="c") == {
+        "c=1": [0, 1],
+        "c=2": [0, 0],
+        "c=3": [1, 0],
+    }
+    assert column(["Aa", "aa", "Male"], ["aa", "MALE"]) == {
+        "c=Aa": [0, 0],
+        "c=Male": [0, 1],
+        "c=aa": [1, 0],
+    }
+    assert column(["a b", "c"], ["a\u00a0 b"])["c=a b"] == [1]
+    source = save("c,label\n007,1\nA1,2\nB2,2\n", "s.csv")
+    assert by_name(inputs_of(source, save("c\n007\n")).target)["c=007"] == [1]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%Y-%m-%d",
+        "%d/%m/%Y",
+        "%m/%d/%y",
+        "%d.%m.%Y",
+        "%d %b %Y",
+        "%B %d, %Y",
+        "%Y/%m/%d",
+        "%Y-%m-%dT00:00:00Z",
+    ],
+)
+def test_dates_become_days_and_a_place_in_the_week(form):
+    days = np.array([11_000, 11_010, 11_017, 11_033])  # 13 and 23 February 2000, 1 and 17 March
+    texts = pd.to_datetime(days, unit="D").strftime(form)
+    found = column(texts, texts[2:3])
+    angle = 2 * np.pi * days[2] / 7
+    np.testing.assert_allclose(np.ravel([*found.values()]), [days[2], np.sin(angle), np.cos(angle)])
+
+
+def test_a_date_that_reads_both_ways_needs_a_flag():
+    dates = ["01/02/1970", "02/02/1970"]
+    with pytest.raises(InputError, match=r"row 0, column 'c' holds '01/02/1970', .* --day-first"):
+        column(dates)
+    assert [column(dates, day_first=way)["c"] for way in (True, False)] == [[31, 32], [1, 32]]
+    for wrong in ("02/30/1970", "31/02/1970", "soon"):
+        with pytest.raises(InputError, match=f"row 2, column 'c' holds '{wrong}'"):
+            column(["13/02/1970", "14/02/1970", wrong])
+
+
+@pytest.mark.parametrize(
+    "cells", [[[1, 2], [3, 6], None], ["[1, 2]", "[3. 6.]", ""], [np.r_[1, 2], np.r_[3, 6], None]]
+)
+def test_lists_of_numbers(cells):
+    assert column(cells) == {"c[0]": [1, 3, 2], "c[1]": [2, 6, 4], "c is blank": [0, 0, 1]}
+    with pytest.raises(
+        InputError, match="row 1, column 'c' holds 3 numbers, but other rows have 2"
+    ):
+        column(cells, [[1, 2], [1, 2, 3]])
+
+
+def test_a_slip_in_a_column_of_numbers_is_named_in_either_table():
+    for source, target in ((["1", "2", "3O"], None), ([1, 2], ["1", "2", "3O"])):
+        with pytest.raises(InputError, match="row 2, column 'c' holds '3O', which is not a number"):
+            column(source, target)
+    with pytest.raises(InputError, match="'0 kg', a number with a unit"):
+        inputs_of(TABLE.assign(c=[f"{n} kg" for n in range(120)]))
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("sample_id", np.arange(120)),
+        ("serial", 5_000 + np.arange(120)),
+        ("n", RANDOM.permutation(150)[:120]),
+        ("step", np.arange(120) * 100.0),
+        ("case no", np.sort(RANDOM.choice(10**6, 120, replace=False))),
+        ("patientID", RANDOM.integers(10**9, size=120)),
+        ("who", [f"S{n:03}" for n in range(120)]),
+        ("target", CLASSES),
+        ("code", np.array(["x", "z", "w"])[CLASSES]),
+        ("grade", 2 * CLASSES + np.arange(120) % 2),
+        ("true_class", np.where(np.arange(120) % 30, CLASSES, 1)),
+        ("label_group", CLASSES > 0),
+    ],
+)
+def test_ids_and_copies_of_the_label_are_no_features_unless_kept(name, cells):
+    table = TABLE.assign(**{name: cells})
+    inputs = inputs_of(table, label_column="label")
+    assert inputs.source.columns == inputs.target.columns == ("a",)
+    assert repr(name) in "\n".join(inputs.description)
+    assert inputs_of(table, label_column="label", keep_column=name).source.width > 1
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("age", np.sort(RANDOM.integers(18, 90, 120))),
+        ("income", RANDOM.integers(10**6, size=120)),
+        ("paid", CLASSES + RANDOM.normal(size=120) / 100),
+        ("class", RANDOM.integers(3, size=120)),
+        ("strong", np.where(np.arange(120) % 30, CLASSES, 1)),
+    ],
+)
+def test_real_features_stay_however_good_they_are(name, cells):
+    assert inputs_of(TABLE.assign(**{name: cells}), label_column="label").source.columns == (
+        "a",
+        name,
+    )
+
+
+def test_measurements_are_no_labels_in_any_format():
+    measured = (1_000 * TABLE.a).round()
+    for source in (TABLE.assign(label=measured), (TABLE[["a"]].to_numpy(), measured)):
+        with pytest.raises(InputError, match=r"different labels in 120 rows, .* no classification"):
+            inputs_of(source, TABLE)
+
+
+def test_labels_that_may_be_slips_get_a_note_each():
+    labels = np.resize(["cat", "Cat", "NA", "#N/A", "dog"], 120)
+    notes = [line for line in inputs_of(TABLE.assign(label=labels)).description if "Note" in line]
+    assert len(notes) == 3
+    assert all(any(name in note for note in notes) for name in ("'NA'", "'#N/A'", "'Cat', 'cat'"))
+
+
+def test_many_distinct_values_take_bounded_memory():
+    rows = np.arange(200_000)
+    table = pd.DataFrame({"town": pd.array(rows // 4).astype(str) + "th", "label": rows % 2})
+    tracemalloc.start()
+    source = inputs_of(table, categorical="town").source
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (source.width, source.x[:1_000].sum()) == (100, 400)
+    assert peak < 400 * len(rows)  # spread out, the categories alone would take twice that
+
+
+@pytest.mark.parametrize("ending", [",", "", ",?", ",0.5"])
+def test_labels_never_stop_a_target_or_become_a_feature(save, ending):
+    source = save("a,b,kind\n1,2,x\n3,4,z\n", "s.csv")
+    inputs = inputs_of(source, save(f"a,b,kind\n1,2{ending}\n3,4,1\n"), label_column="kind")
+    assert (inputs.target.x.tolist(), inputs.oracle) == ([[1, 2], [3, 4]], None)
+    assert inputs.target.notes
+
+
+def test_a_target_needs_only_the_sources_columns(save):
+    source = save("a,y,b,label\n1,2,3,7\n4,5,6,8\n", "s.csv")
+    options = {"label_column": "label"}
+    target = inputs_of(source, save("ID,note,B,y,a\n007,,1,2,3\n08,hi,4,5,6\n"), **options).target
+    assert (target.x.tolist(), target.ids) == ([[3, 2, 1], [6, 5, 4]], ["007", "08"])
+    assert "'note'" in target.notes[-1]
+    with pytest.raises(InputError, match="lacks these columns of the source: 'y'"):
+        inputs_of(source, save(TABLE.assign(b=1).to_csv()), **options)
+    for flag in ("label_column", "ignore_column", "categorical"):
+        with pytest.raises(
+            InputError, match=r"has no column 'kind'; it has 'a', 'y'.* from 1 to 4"
+        ):
+            inputs_of(source, source, **options | {flag: "kind"})
+
+
+@pytest.mark.parametrize("target", ["0,5,x,", "5,x,", "5,x", "p,q,r\n5,x,?", "1,5,x,?"])
+def test_a_table_without_a_header_is_matched_by_position(save, target):
+    source = save("1,1,x,9\n0,2,z,8\n1,3,x,7\n", "s.csv")
+    inputs = inputs_of(source, save(target), label_column=1, ignore_column=4)
+    assert inputs.target.x.tolist() == [[5, 1, 0]]
+
+
+def test_an_encoding_survives_json():
+    table = TABLE.assign(
+        c=np.resize(["x", "z", None, "w"], 120), d=pd.date_range("2020", periods=120)
+    )
+    encoding = inputs_of(table).encoding
+    stored = json.dumps(encoding, default=vars)
+    assert Encoding.from_json(json.loads(stored)) == encoding
+
+
+def test_describing_takes_no_training_setting():
+    with pytest.raises(InputError, match="no option 'steps'"):
+        jaxts.describe(TABLE, TABLE, steps=3)
