@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from jaxts.data.forms import Data
 from jaxts.data.inputs import read_inputs
 from jaxts.data.options import ReadOptions
-from jaxts.data.reading import Data
 from jaxts.data.schema import Schema
 from jaxts.errors import InputError
 

@@ -10,9 +10,9 @@ from jaxts.api.job import train_in_folder
 from jaxts.api.results import Result
 from jaxts.config.request import Request
 from jaxts.config.resolving import MethodLike
+from jaxts.data.forms import Data
 from jaxts.data.inputs import read_inputs
 from jaxts.data.options import ReadOptions
-from jaxts.data.reading import Data
 from jaxts.runner.tensorboard_log import require_tensorboard
 
 

@@ -13,8 +13,8 @@ from flax import nnx
 from jaxts.config.manifest import Manifest
 from jaxts.data.arrays import Rows
 from jaxts.data.dataset import Dataset, Label
+from jaxts.data.forms import Data
 from jaxts.data.options import ReadOptions
-from jaxts.data.reading import Data
 from jaxts.errors import InputError
 from jaxts.models.network import Domain, HeadName
 from jaxts.models.parts import OwnEncoder, Variables

@@ -9,10 +9,11 @@ import numpy as np
 from jaxts.data.dataset import Dataset, UnknownLabelError
 from jaxts.data.description import describe_inputs
 from jaxts.data.formats import bundled
+from jaxts.data.forms import Data
 from jaxts.data.image_files import ImageFiles
 from jaxts.data.joining import joined
 from jaxts.data.options import NO_OPTIONS, ReadOptions
-from jaxts.data.reading import Data, Expected, read_parts, read_source
+from jaxts.data.reading import Expected, read_parts, read_source
 from jaxts.data.tables.encoding import Encoding
 from jaxts.data.tasks import task_data
 from jaxts.errors import InputError

@@ -18,6 +18,7 @@ from jaxts.data.formats.npz import open_npy, read_npz
 from jaxts.data.formats.svmlight import is_svmlight, read_svmlight
 from jaxts.data.formats.text import plain_suffix, read_text
 from jaxts.data.formats.tfds import read_tfds
+from jaxts.data.forms import is_frame
 from jaxts.data.image_files import ImageFiles, is_image, list_names
 from jaxts.data.labels import LabelUse
 from jaxts.data.options import ReadOptions
@@ -35,10 +36,6 @@ _KINDS = (
     "a folder of images, an image, an image list (.txt), .npz, .npy, .mat, .csv, .tsv, .xlsx, "
     ".parquet, .svmlight or tfds:NAME"
 )
-
-
-def is_frame(data: Any) -> bool:
-    return hasattr(data, "iloc") and hasattr(data, "columns")  # without importing pandas
 
 
 def is_text(path: Path) -> bool:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from jaxts.data.dataset import Dataset, listed
 from jaxts.data.formats import label_files
@@ -16,19 +15,16 @@ from jaxts.data.formats.header import Known
 from jaxts.data.formats.image_tables import images_in
 from jaxts.data.formats.npz import open_npy
 from jaxts.data.formats.text import read_text
+from jaxts.data.forms import Data, as_pair, as_table, is_frame, is_list_of_inputs
 from jaxts.data.joining import joined
 from jaxts.data.labels import LabelUse, checked_labels, joined_labels, labels_for
-from jaxts.data.opening import is_frame, is_text, opened
+from jaxts.data.opening import is_text, opened
 from jaxts.data.options import NO_OPTIONS, ReadOptions
 from jaxts.data.tables.encoding import Encoding
 from jaxts.data.tables.learning import learn
 from jaxts.data.tables.roles import Sorted, sort_columns
 from jaxts.data.tables.table import Table, spelt_as, title
 from jaxts.errors import InputError
-
-One = str | os.PathLike[str] | ArrayLike | tuple[Any, Any] | Mapping[str, Any] | Dataset
-Data = One | Sequence[One]
-"""A path, `tfds:NAME[:SPLIT]`, an array, a DataFrame, `(x, y)` or a mapping of both; or a list."""
 
 
 class Expected(NamedTuple):
@@ -71,7 +67,13 @@ def read_source(data: Data, name: str, options: ReadOptions) -> Source:
     found = _parts(data, name, "required", options, None)
     tables = [part for part in found if isinstance(part, Sorted)]
     if not tables:
+        if used := options.categorical + options.keep_column:
+            raise InputError(f"the source is no table of features, so it has no column {used[0]!r}")
         return Source([part for part in found if isinstance(part, Dataset)])
+    apart = any(table.label is None for table in tables)  # the label may be another file's column
+    for given, message in tables[0].absent.items():
+        if all(given in t.absent for t in tables) and not (apart and given == options.label_column):
+            raise InputError(message)
     tables.sort(key=lambda part: part.table.header is None)
     labels = joined_labels([part.labels for part in tables if part.labels is not None])
     classes = np.split(np.unique(labels, return_inverse=True)[1], np.cumsum([*map(len, tables)]))
@@ -96,16 +98,18 @@ def read_parts(
 def _parts(
     data: Data, name: str, use: LabelUse, options: ReadOptions, expected: Expected | None
 ) -> list[Dataset | Sorted]:
-    items = _items(data, expected)
+    of_rows, known = bool(expected and expected.width), _known(options, expected)
+    items: Any = data if is_list_of_inputs(data, of_rows=of_rows) else [data]
     names = [f"{name}[{place}]" for place in range(len(items))] if items[1:] else [name]
-    pairs = [_pair(item, own) for item, own in zip(items, names, strict=True)]
-    known, encoding = _known(options, expected), expected.encoding if expected else None
-    found = [
-        joined(read_parts(x, own, "ignored", options, expected))
-        if len(_items(x, expected)) > 1 or _items(x, expected)[0] is not x
-        else opened(_as_table(x, encoding), own, use if y is None else "ignored", options, known)
-        for (x, y), own in zip(pairs, names, strict=True)
-    ]
+    pairs = [*map(as_pair, items, names)]
+
+    def open_one(x: Any, y: Any, name: str) -> Dataset | Table:
+        if is_list_of_inputs(x, of_rows=of_rows):  # such as image files, with one list of labels
+            return joined(read_parts(x, name, "ignored", options, expected))
+        x = as_table(x, expected.encoding if expected else None)
+        return opened(x, name, use if y is None else "ignored", options, known)
+
+    found = [open_one(x, y, own) for (x, y), own in zip(pairs, names, strict=True)]
     headers = [part.header for part in found if isinstance(part, Table) and part.header]
     parts = []
     for part, (_, y) in zip(found, pairs, strict=True):
@@ -116,30 +120,6 @@ def _parts(
     return parts
 
 
-def _items(data: Any, expected: Expected | None) -> list[Any]:
-    """The inputs of a list. One of rows or of single images is an array, as it is to NumPy."""
-
-    def is_input(item: Any) -> bool:
-        if isinstance(item, tuple):
-            return len(item) == 2 and (is_input(item[0]) or np.ndim(item[0]) > 1)
-        if isinstance(item, str | os.PathLike | Mapping | Dataset) or is_frame(item):
-            return True
-        shape: Sequence[int] = getattr(item, "shape", ())
-        if len(shape) == 2:
-            return hasattr(item, "tocsr") or bool(expected and expected.width)
-        return len(shape) == 4 or (len(shape) == 3 and min(shape[0], shape[2]) > 4)
-
-    return data if isinstance(data, list) and data and is_input(data[0]) else [data]
-
-
-def _pair(data: Any, name: str) -> tuple[Any, Any]:
-    if not isinstance(data, Mapping):
-        return data if isinstance(data, tuple) and len(data) == 2 else (data, None)
-    if "x" not in data:
-        raise InputError(f"{name}: has no array named x")
-    return data["x"], data.get("y")
-
-
 def _known(options: ReadOptions, expected: Expected | None) -> Known:
     given = options.label_column, options.id_column, *options.ignore_column, *options.categorical
     named = {title(name).lower() for name in given if name}
@@ -148,21 +128,6 @@ def _known(options: ReadOptions, expected: Expected | None) -> Known:
     columns = [column.name for column in encoding.columns]
     width = len(encoding.layout)
     return Known(named, columns, (len(columns), width - bool(encoding.label), width))
-
-
-def _as_table(x: Any, encoding: Encoding | None) -> Any:
-    """Rows in memory that have the source's cells, and not yet its features, as a DataFrame."""
-    if not (encoding and encoding.columns[0].fill + encoding.columns[0].categories):
-        return x
-    if not isinstance(x, list) and type(x) is not np.ndarray:
-        return x
-    import pandas as pd
-
-    cells = np.array(x, object) if isinstance(x, list) else x
-    plain = cells.dtype.kind in "biuf" and np.isfinite(cells).all()
-    if cells.ndim != 2 or (plain and cells.shape[1] == len(encoding.features)):
-        return x
-    return pd.DataFrame(cells)
 
 
 def _named_alike(table: Table, headers: Sequence[tuple[str, ...]]) -> Table:
@@ -192,28 +157,27 @@ def _labelled(part: Dataset | Sorted, y: Any, use: LabelUse, options: ReadOption
             part.require_labels()
         return dataclasses.replace(part, labels=None) if use == "ignored" else part
 
-    def read_labels() -> np.ndarray:
-        if is_frame(y) and y.shape[1] > 1 and not all(isinstance(c, int) for c in y.columns):
-            return from_table(opened(y, "y", use, options, Known()))
-        if not isinstance(y, str | os.PathLike):
-            return checked_labels(name, y, len(part))
-        path, known = Path(y), _known(options, None)
-        if path.suffix.lower() == ".npy" and path.is_file():
-            return checked_labels(str(path), open_npy(path)[:], len(part))
-        if not is_text(path):
-            return from_table(opened(y, "y", use, options, known))
-        text = read_text(path, options.charset)
-        if label_files.is_keyed(text, known):
-            return from_table(read_delimited(text, known))
-        return label_files.listed_labels(text, len(part), options)
-
-    def from_table(table: Dataset | Table) -> np.ndarray:
-        if isinstance(table, Dataset):
-            raise InputError(f"{table.name}: is not a list or a table of labels")
-        return label_files.joined_labels(table, name, part.ids, len(part), options)
-
-    labels, notes = labels_for(use, read_labels)
+    labels, notes = labels_for(use, lambda: _labels_apart(y, name, part, options))
     return dataclasses.replace(part, labels=labels, notes=part.notes + notes)
+
+
+def _labels_apart(y: Any, name: str, part: Dataset | Sorted, options: ReadOptions) -> np.ndarray:
+    known, is_path = _known(options, None), isinstance(y, str | os.PathLike)
+    has_keys = is_frame(y) and y.shape[1] > 1 and not all(isinstance(c, int) for c in y.columns)
+    if not (is_path or has_keys):
+        return checked_labels(name, y, len(part))
+    if is_path and is_text(Path(y)):
+        text = read_text(Path(y), options.charset)
+        if not label_files.is_keyed(text, known):
+            return label_files.listed_labels(text, len(part), options)
+        table: Dataset | Table = read_delimited(text, known)
+    elif is_path and Path(y).suffix.lower() == ".npy" and Path(y).is_file():
+        return checked_labels(str(y), open_npy(Path(y))[:], len(part))
+    else:
+        table = opened(y, "y", "ignored", options, known)
+    if isinstance(table, Dataset):
+        raise InputError(f"{table.name}: is not a list or a table of labels")
+    return label_files.joined_labels(table, name, part.ids, len(part), options)
 
 
 def _encoded(part: Dataset | Sorted, encoding: Encoding | None) -> Dataset:

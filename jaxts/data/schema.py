@@ -5,10 +5,11 @@ from typing import Any, Self
 
 from jaxts.data.arrays import digest, fingerprint
 from jaxts.data.dataset import Dataset, Label
+from jaxts.data.forms import Data
 from jaxts.data.inputs import Inputs
 from jaxts.data.joining import joined
 from jaxts.data.options import NO_OPTIONS, ReadOptions
-from jaxts.data.reading import Data, Expected, read_parts
+from jaxts.data.reading import Expected, read_parts
 from jaxts.data.tables.encoding import Encoding
 from jaxts.data.transforms.pixels import PixelRange
 from jaxts.errors import InputError

@@ -5,9 +5,10 @@ import dataclasses
 import numpy as np
 
 from jaxts.data.dataset import Dataset
+from jaxts.data.forms import Data
 from jaxts.data.labels import LabelUse, labels_for
 from jaxts.data.options import NO_OPTIONS, ReadOptions
-from jaxts.data.reading import Data, read
+from jaxts.data.reading import read
 from jaxts.errors import InputError
 
 TASKS = {

@@ -43,6 +43,10 @@ def test_the_encoding_is_learnt_from_all_sources():
     }
     with pytest.raises(InputError, match=r"source\[1\]: lacks the column 'b'.* --ignore-column"):
         inputs_of([FIRST, FIRST.drop(columns="b")], FIRST)
+    assert inputs_of([FIRST.drop(columns="b"), FIRST], FIRST, ignore_column="b").source.width == 1
+    for source in ([FIRST, FIRST], (FIRST, [1, 2]), (np.eye(2), [1, 2])):
+        with pytest.raises(InputError, match="has no column 'c'"):
+            inputs_of(source, FIRST, categorical="c")
 
 
 def test_a_list_of_rows_or_of_images_is_still_one_array():

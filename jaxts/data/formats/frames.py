@@ -8,7 +8,7 @@ from typing import Any
 from jaxts.data.faults import blamed_on
 from jaxts.data.layouts import check_loaded_size
 from jaxts.data.options import ReadOptions
-from jaxts.data.tables.roles import is_id_name
+from jaxts.data.tables.names import is_id_name
 from jaxts.data.tables.table import Body, Table, title
 
 PARQUET = (".parquet", ".pq")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from jaxts.data.formats.records import Record
 from jaxts.data.image_files import is_image
 from jaxts.data.tables.cells import BLANKS
-from jaxts.data.tables.roles import LABEL_NAMES
+from jaxts.data.tables.names import LABEL_NAMES
 from jaxts.data.tables.table import title
 
 _VALUE = re.compile(r"[-+−($€£]*[.,]?\d[\d.,:/' \u00a0\u202fT+-]*(?:[eE][+-]?\d+)?[%)$€£Z]?")

@@ -15,7 +15,8 @@ from jaxts.data.image_files import is_image
 from jaxts.data.labels import column_labels, meaning
 from jaxts.data.options import ReadOptions
 from jaxts.data.tables.cells import Cells
-from jaxts.data.tables.roles import LABEL_NAMES, is_id_name, labels_in
+from jaxts.data.tables.names import LABEL_NAMES, is_id_name
+from jaxts.data.tables.roles import labels_in
 from jaxts.data.tables.table import Table, numbered, title
 from jaxts.errors import InputError
 

@@ -11,7 +11,8 @@ from jaxts.data.options import ReadOptions
 from jaxts.data.tables import numbers, suspects
 from jaxts.data.tables.cells import Cells, Kind
 from jaxts.data.tables.encoding import Column, Encoding
-from jaxts.data.tables.roles import NUMBERS_ROWS, Sorted, is_id_name
+from jaxts.data.tables.names import is_id_name
+from jaxts.data.tables.roles import NUMBERS_ROWS, Sorted
 from jaxts.errors import InputError
 
 MAX_CATEGORIES = 100

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from jaxts.data.tables.roles import LABEL_NAMES, words_of
+from jaxts.data.tables.names import LABEL_NAMES, words_of
 
 _FEWEST_ROWS = 20  # with fewer, chance explains too much
 _GLANCE = 512  # rows that settle it for nearly every column
