@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxts.data.arrays import Rows, fingerprint, mapped, subset
 from jaxts.data.image_files import ImageFiles
-from jaxts.data.labels import Label, checked_labels, meaning
+from jaxts.data.labels import Label, checked_labels, matched_by
 from jaxts.data.layouts import checked
 from jaxts.errors import InputError
 
@@ -89,10 +89,10 @@ class Dataset:
 
     def class_indices(self, classes: tuple[Label, ...]) -> np.ndarray:
         """Each row's place in `classes`. Labels are matched by name, so 7 is "7"."""
-        places = {meaning(label): place for place, label in enumerate(classes)}
+        places = {matched_by(label): place for place, label in enumerate(classes)}
         places |= {label: place for place, label in enumerate(classes)}
         present, rows = np.unique(self.require_labels(), return_inverse=True)
-        found = [places.get(label, places.get(meaning(label))) for label in present.tolist()]
+        found = [places.get(label, places.get(matched_by(label))) for label in present.tolist()]
         if None in found:
             raise UnknownLabelError(
                 f"{self.name}: holds the label {present[found.index(None)].item()!r}, which is not "

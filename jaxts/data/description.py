@@ -31,7 +31,8 @@ def describe_inputs(
     roles = _roles(sources)
     lines += [f"{'' if place else 'Columns:':9}{line}" for place, line in enumerate(roles)]
     datasets = [source, *targets, *([] if oracle is None else [oracle])]
-    notes = [note for dataset in datasets for note in dataset.notes] + _doubts(source.name, classes)
+    notes = [note for dataset in datasets for note in dataset.notes]
+    notes += [*sources.notes, *_doubts(source.name, classes)]
     return lines + [f"Note:    {note}" for note in dict.fromkeys(notes)]
 
 

@@ -116,6 +116,14 @@ def is_image(path: str | Path) -> bool:
     return str(path).lower().endswith(SUFFIXES)
 
 
+def is_image_content(content: bytes) -> bool:
+    try:
+        with Image.open(io.BytesIO(content), formats=_FORMATS):
+            return True
+    except OSError:
+        return False
+
+
 def list_names(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[str]:
     """The files below `folder`, sorted, without hidden ones and those that file browsers leave."""
     if folder.resolve() in above:  # a link back up

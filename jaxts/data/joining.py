@@ -60,7 +60,7 @@ def _images(parts: Sequence[Dataset]) -> Rows | ImageFiles:
     arrays = [part.x for part in parts if not isinstance(part.x, ImageFiles)]
     if len(arrays) == len(parts) and len({array.shape[1:] for array in arrays}) == 1:
         first, *others = map(PixelRange.of, arrays)
-        if all(map(first.same_units_as, others)):
+        if all(other.span and first.same_units_as(other) for other in others):
             return concatenated(arrays)
     return ImageFiles.joined(
         [p.x if isinstance(p.x, ImageFiles) else _as_files(p.name, p.x) for p in parts]

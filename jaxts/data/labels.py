@@ -31,6 +31,11 @@ def meaning(label: Label) -> Label:
     return text
 
 
+def matched_by(label: Label) -> Label:
+    """Its `meaning`, with True as 1: formats that have such a type give it as a number."""
+    return {"false": 0, "true": 1}.get(str(label).lower(), meaning(label))
+
+
 def is_placeholder(label: str) -> bool:
     return label.lower() in _PLACEHOLDERS
 
@@ -39,8 +44,14 @@ def joined_labels(parts: Sequence[np.ndarray]) -> np.ndarray:
     """The labels of several inputs, in one spelling."""
     if len(parts) == 1 or all(part.dtype.kind in "iu" for part in parts):
         return np.concatenate(parts, dtype=None if len(parts) == 1 else np.int64, casting="unsafe")
+    spellings: dict[Label, str] = {}
     found = (np.unique(part, return_inverse=True) for part in parts)
-    return np.concatenate([np.array([str(meaning(x)) for x in own])[rows] for own, rows in found])
+    return np.concatenate(
+        [
+            np.array([spellings.setdefault(matched_by(x), str(meaning(x))) for x in own])[rows]
+            for own, rows in found
+        ]
+    )
 
 
 def labels_for(use: LabelUse, find: Callable[[], np.ndarray | None]) -> Found:

@@ -21,14 +21,16 @@ class ReadOptions:
     categorical: tuple[str, ...] = ()
     decimal: str | None = None
     day_first: bool | None = None
+    header: bool | None = None
     charset: str | None = None
     class_level: int | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise InputError(f"decimal must be '.' or ',', not {self.decimal!r}")
-        if self.day_first not in (None, True, False):
-            raise InputError(f"day-first must be true or false, not {self.day_first!r}")
+        for name, value in {"day-first": self.day_first, "header": self.header}.items():
+            if value not in (None, True, False):
+                raise InputError(f"{name} must be true or false, not {value!r}")
         level = self.class_level
         if level is not None and not (isinstance(level, int) and level > 0):
             raise InputError(f"class-level must be a whole number from 1 up, not {level!r}")

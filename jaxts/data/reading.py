@@ -17,7 +17,7 @@ from jaxts.data.formats.npz import open_npy
 from jaxts.data.formats.text import read_text
 from jaxts.data.forms import Data, as_pair, as_table, is_frame, is_list_of_inputs
 from jaxts.data.joining import joined
-from jaxts.data.labels import LabelUse, checked_labels, joined_labels, labels_for
+from jaxts.data.labels import LabelUse, checked_labels, labels_for
 from jaxts.data.opening import is_text, opened
 from jaxts.data.options import NO_OPTIONS, ReadOptions
 from jaxts.data.tables.encoding import Encoding
@@ -50,6 +50,7 @@ class Source(NamedTuple):
     parts: list[Dataset]
     encoding: Encoding | None = None  # if any of them was a table
     left_out: Mapping[str, str] = {}  # its columns that are no features, and why
+    notes: Sequence[str] = ()
 
 
 def read(data: Data, *, name: str, labels: LabelUse, options: ReadOptions = NO_OPTIONS) -> Dataset:
@@ -75,10 +76,8 @@ def read_source(data: Data, name: str, options: ReadOptions) -> Source:
         if all(given in t.absent for t in tables) and not (apart and given == options.label_column):
             raise InputError(message)
     tables.sort(key=lambda part: part.table.header is None)
-    labels = joined_labels([part.labels for part in tables if part.labels is not None])
-    classes = np.split(np.unique(labels, return_inverse=True)[1], np.cumsum([*map(len, tables)]))
-    encoding, left_out = learn(tables, classes[:-1], options)
-    return Source([_encoded(part, encoding) for part in found], encoding, left_out)
+    encoding, left_out, notes = learn(tables, options)
+    return Source([_encoded(part, encoding) for part in found], encoding, left_out, notes)
 
 
 def read_parts(
@@ -86,12 +85,8 @@ def read_parts(
 ) -> list[Dataset]:
     """Data to go with a source. The caller has yet to see that it is `matched`."""
     encoding = expected.encoding if expected else None
-    if encoding:
-        options = dataclasses.replace(
-            options,
-            decimal=options.decimal or encoding.decimal,
-            day_first=encoding.day_first if options.day_first is None else options.day_first,
-        )
+    if encoding and options.day_first is None:
+        options = dataclasses.replace(options, day_first=encoding.day_first)
     return [_encoded(part, encoding) for part in _parts(data, name, use, options, expected)]
 
 
@@ -124,10 +119,11 @@ def _known(options: ReadOptions, expected: Expected | None) -> Known:
     given = options.label_column, options.id_column, *options.ignore_column, *options.categorical
     named = {title(name).lower() for name in given if name}
     if not (encoding := expected and expected.encoding):
-        return Known(named)
+        return Known(named, header=None if expected else options.header, decimal=options.decimal)
     columns = [column.name for column in encoding.columns]
     width = len(encoding.layout)
-    return Known(named, columns, (len(columns), width - bool(encoding.label), width))
+    widths = len(columns), width - bool(encoding.label), width
+    return Known(named, columns, widths, decimal=options.decimal)
 
 
 def _named_alike(table: Table, headers: Sequence[tuple[str, ...]]) -> Table:
@@ -144,10 +140,14 @@ def _sorted(
 ) -> Dataset | Sorted:
     if isinstance(part, Dataset):
         return part
-    found = sort_columns(part, use, options, expected.encoding if expected else None)
+    encoding = expected.encoding if expected else None
+    # A file with another separator may come from where the other mark is used.
+    like_source = encoding.decimal if encoding and encoding.separator == part.separator else None
+    part = dataclasses.replace(part, decimal=part.decimal or options.decimal or like_source)
+    found = sort_columns(part, use, options, encoding)
     if expected and expected.width:
         return found
-    return images_in(found, expected=bool(expected)) or found
+    return images_in(found, expected=bool(expected), with_id=not options.id_column) or found
 
 
 def _labelled(part: Dataset | Sorted, y: Any, use: LabelUse, options: ReadOptions) -> Any:
@@ -162,8 +162,8 @@ def _labelled(part: Dataset | Sorted, y: Any, use: LabelUse, options: ReadOption
 
 
 def _labels_apart(y: Any, name: str, part: Dataset | Sorted, options: ReadOptions) -> np.ndarray:
-    known, is_path = _known(options, None), isinstance(y, str | os.PathLike)
-    has_keys = is_frame(y) and y.shape[1] > 1 and not all(isinstance(c, int) for c in y.columns)
+    known, is_path = _known(options, None)._replace(header=None), isinstance(y, str | os.PathLike)
+    has_keys = is_frame(y) and y.shape[1] > 1 and not y.isin([0, 1]).all(axis=None)  # one-hot
     if not (is_path or has_keys):
         return checked_labels(name, y, len(part))
     if is_path and is_text(Path(y)):
@@ -177,7 +177,10 @@ def _labels_apart(y: Any, name: str, part: Dataset | Sorted, options: ReadOption
         table = opened(y, "y", "ignored", options, known)
     if isinstance(table, Dataset):
         raise InputError(f"{table.name}: is not a list or a table of labels")
-    return label_files.joined_labels(table, name, part.ids, len(part), options)
+    columns = part.cells | part.others if isinstance(part, Sorted) else None
+    return label_files.keyed_labels(
+        table, label_files.Keys(name, len(part), part.ids, columns), options
+    )
 
 
 def _encoded(part: Dataset | Sorted, encoding: Encoding | None) -> Dataset:

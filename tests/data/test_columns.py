@@ -1,5 +1,6 @@
 """What a table's columns become."""
 
+import datetime
 import json
 import tracemalloc
 
@@ -148,6 +149,11 @@ def test_a_slip_in_a_column_of_numbers_is_named_in_either_table():
         ("code", np.array(["x", "z", "w"])[CLASSES]),
         ("grade", 2 * CLASSES + np.arange(120) % 2),
         ("true_class", np.where(np.arange(120) % 30, CLASSES, 1)),
+        ("record", np.sort(RANDOM.choice(10**6, 120, replace=False))),
+        ("logged", pd.date_range("2020", periods=120)),
+        ("is_q", CLASSES == 1),
+        ("slip", np.array(["x", "z", "w", "X"])[np.r_[3, CLASSES[1:]]]),
+        ("partial", np.where(np.arange(120) % 3, np.nan, CLASSES)),
         ("label_group", CLASSES > 0),
     ],
 )
@@ -165,6 +171,8 @@ def test_ids_and_copies_of_the_label_are_no_features_unless_kept(name, cells):
         ("age", np.sort(RANDOM.integers(18, 90, 120))),
         ("income", RANDOM.integers(10**6, size=120)),
         ("paid", CLASSES + RANDOM.normal(size=120) / 100),
+        ("pipe_id", RANDOM.random(120)),
+        ("dist_to_target", 20 * CLASSES + RANDOM.integers(30, size=120)),
         ("class", RANDOM.integers(3, size=120)),
         ("strong", np.where(np.arange(120) % 30, CLASSES, 1)),
     ],
@@ -174,6 +182,36 @@ def test_real_features_stay_however_good_they_are(name, cells):
         "a",
         name,
     )
+
+
+def test_a_finer_category_that_tells_the_class_gets_a_note():
+    finer = np.array([*"uvwxyz"])[2 * CLASSES + np.arange(120) % 2]
+    assert "'kind' alone tells" in inputs_of(TABLE.assign(kind=finer)).description[-1]
+
+
+def test_cells_of_unusual_types():
+    days = pd.Series(
+        [datetime.date(1970, 1, 2), datetime.date(1970, 1, 4)], dtype="date32[pyarrow]"
+    )
+    assert column(days) == {"c": [1, 3]}
+    assert column(["15/03/69", "16/03/69"]) == {"c": [-292, -291]}
+    assert [*column([b"x", b"z"])] == ["c=x", "c=z"]
+    assert len(column([{1}, {2}])) == len(column([[[1], [1, 2]], [[2], []]])) == 2
+    for cells in (["1 2 3 4 5 6 7 8", "0 " * 8], ["[np.float64(1.0)]", "[np.int64(0)]"]):
+        assert column(cells)["c[0]"] == [1, 0]
+
+
+def test_dates_in_another_order_than_the_sources_get_a_note():
+    source = pd.DataFrame({"c": ["13/01/1970", "14/01/1970"], "label": [0, 1]})
+    target = inputs_of(source, pd.DataFrame({"c": ["01/02/1970", "01/13/1970"]})).target
+    assert (target.x.tolist(), "month first" in target.notes[0]) == ([[1], [12]], True)
+
+
+def test_a_target_without_a_header_must_not_lose_its_id_in_place_of_its_label(save):
+    source = save("id,a,b,label\n1,0.5,2,0\n2,0.7,3,1\n", "s.csv")
+    assert inputs_of(source, save("8,0.25,4\n")).target.x.tolist() == [[0.25, 4]]
+    with pytest.raises(InputError, match="unclear which is absent"):
+        inputs_of(source, save("0.25,4,1\n"))
 
 
 def test_measurements_are_no_labels_in_any_format():

@@ -99,9 +99,32 @@ def test_labels_are_joined_by_id_or_row_number_and_may_hold_commas(save):
     rows, key = FIRST.drop(columns="label"), save("sample_id,label\n1,x\n0,z\n")
     for x, labels in ((rows.assign(sample_id=[1, 0]), "xz"), (rows.to_numpy(), "zx")):
         assert inputs_of((x, key), rows).source.labels.tolist() == [*labels]
-    names = ["tench, a fish", "hen, a bird"] * 2
-    source = np.eye(4), save("\n".join(names))
-    assert read(source, name="s", labels="required").labels.tolist() == names
+    with pytest.raises(InputError, match="have no ids"):  # a table may have been shuffled too
+        inputs_of((rows, key), rows)
+    for pair in (["tench, a fish", "hen, a bird"], ["class 0", "class 1"], ["first class", "no"]):
+        source = np.eye(4), save("\n".join(pair * 2))
+        assert read(source, name="s", labels="required").labels.tolist() == pair * 2
+
+
+@pytest.mark.parametrize("key", ["id", "patient", None])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_shared_key_wins_over_an_index_and_over_the_order(save, key, seed):
+    table = pd.DataFrame({"a": np.arange(30) / 7, "label": np.arange(30) % 3})
+    table = table.assign(**{key: range(30)} if key else {}).sample(frac=1, random_state=seed)
+    labels = table.drop(columns="a").sample(frac=1, random_state=9)
+    labels = labels.reset_index(drop=True) if key else labels
+    rows = save(table.drop(columns="label").to_csv(), "rows.csv")
+    found = inputs_of((rows, save(labels.to_csv())), rows).source
+    assert found.labels.tolist() == table.label.tolist()
+
+
+def test_true_and_categories_mean_the_same_in_every_source(save):
+    frame = pd.DataFrame({"sex": ["Male", "Female"], "label": [True, False]})
+    source = inputs_of([frame, save("sex,label\nmale,FALSE\nfemale,TRUE\n")], frame).source
+    assert source.class_indices(source.classes()).tolist() == [1, 0, 0, 1]
+    assert source.columns == ("sex=Female", "sex=Male")
+    with pytest.raises(InputError, match="has as its label the column"):
+        inputs_of([FIRST, FIRST[["b", "a", "label"]]], FIRST, label_column=1)
 
 
 def test_tables_of_images(save, tmp_path):
@@ -113,7 +136,8 @@ def test_tables_of_images(save, tmp_path):
     table.to_csv(draw(tmp_path, NAMES) / "t.csv", index=False)
     packed = [{"bytes": png(height), "path": None} for height in table["size"]]
     table.assign(image=packed).to_parquet(tmp_path / "t.parquet")
-    for file in ("t.csv", "t.parquet"):
+    table.rename(columns={"image": "image_id"}).to_csv(tmp_path / "ids.csv")
+    for file in ("t.csv", "ids.csv", "t.parquet"):
         inputs = inputs_of(tmp_path / file, tmp_path / file)
         assert (heights(inputs.source), inputs.source.labels.tolist()) == ([4, 5, 6], [*"abc"])
         assert sorted(heights(inputs.target)) == [4, 5, 6]

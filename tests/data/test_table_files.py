@@ -63,6 +63,7 @@ def workbook(**sheets):
         "Trial 3,,,\nSaved:,2024-01-01,,\n\n" + CLEAN,
         '"Two\nlines"\n' + CLEAN,
         "# " + CLEAN,
+        CLEAN + "Source: our survey\n",
         ",a,b,c,label\n0,1.5,2,0.125,7.0\n1,-3,4,0.005,8.0\n",
         ",a,b,c,label\n,1.5,2,0.125,7\n,-3,4,0.005,8\n",
         "a,,b,c,label\n1.5,,2,0.125,7\n-3,,4,0.005,8\n",
@@ -162,9 +163,33 @@ def test_a_mark_that_may_group_thousands_needs_a_flag_or_another_cell(load, sepa
     assert load(text.format(f'"2{other}5"')).x.tolist() == [[1234, 1], [987, 2.5]]
 
 
+def test_the_flag_for_the_decimal_mark_beats_other_columns(load):
+    table = load("d;v;label\n1.234;1.1;7\n987;2.0;8\n", decimal=",")
+    assert table.x.tolist() == [[1234, 1.1], [987, 2]]
+
+
+def test_a_header_like_a_row_is_told_by_its_label_or_by_a_flag(load):
+    rows = "1,2,x\n3,4,z\n" * 5
+    with pytest.raises(InputError, match=r"line 1 may be a header .* --header or --no-header"):
+        load("400,410,kind\n" + rows, label_column=-1)
+    assert [
+        len(load("400,410,kind\n" + rows, label_column=3, header=h)) for h in (True, False)
+    ] == [10, 11]
+    assert len(load("smoker,job,kind\n" + "smoker,A,x\nnot,B,z\n" * 5, label_column=3)) == 10
+    assert len(load("cap,poison\n" + "a,poison\nb,edible\n" * 5, label_column="poison")) == 10
+
+
+@pytest.mark.parametrize(
+    "text", ['1 2.5   3 4\t"a b"\n5 6.5   7 8\t"c"\n', "1\t2.5\t3\t4\t0\n5\t\t6.5\t7\t8\t1\n"]
+)
+def test_numbers_aligned_by_any_gaps(load, text):
+    assert load(text, label_column=-1).x.tolist() == [[1, 2.5, 3, 4], [5, 6.5, 7, 8]]
+
+
 def test_one_row_to_predict_takes_the_sources_decimal_mark(save):
     source = save("n;label\n1.234,5;7\n9;8\n", "s.csv")
     assert inputs_of(source, save("n;label\n2.500;\n")).target.x.tolist() == [[2500]]
+    assert inputs_of(source, save("n\tlabel\n2.500\t\n")).target.x.tolist() == [[2.5]]
 
 
 @pytest.mark.parametrize("separator", ",\t")

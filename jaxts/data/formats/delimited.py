@@ -26,6 +26,7 @@ from jaxts.errors import InputError
 
 _FIRST_ROWS, _FIRST_CELLS = 500, 10_000
 _TOTALS = (b"total", b"totals", b"grand total", b"sum", b"summe", b"gesamt")
+_FOOTER = re.compile(rb"(source|notes?): ", re.IGNORECASE)
 _NO_MARK = "\x01"  # so that pandas leaves a number with any mark as text
 
 
@@ -35,9 +36,10 @@ def read_delimited(text: Text, known: Known, separator: str | None = None) -> Ta
     first = _first_rows(records(text, separator, by_line=True))
     if not first:
         raise InputError(f"{name}: is empty")
-    if not has_stray_quotes(text, separator, first[find_start(first, known).titles][0], len(first)):
+    top = first[find_start(name, first, known._replace(header=True)).titles][0]
+    if not has_stray_quotes(text, separator, top, len(first)):
         first = _first_rows(records(text, separator))
-    start = find_start(first, known)
+    start = find_start(name, first, known)
     below = first[start.titles + (start.header is not None) :]
     if start.header and len(below) > 2 and is_units(below[0][1], below[1][1]):
         text = text._replace(
@@ -47,23 +49,28 @@ def read_delimited(text: Text, known: Known, separator: str | None = None) -> Ta
     if not below:
         raise InputError(f"{name}: has no rows below its header")
     decimal, top = _decimal_of(below), first[start.titles][0]
-    body = _Body(
-        text, separator, start, top, below[0], decimal or ("." if separator == "," else None)
-    )
+    if separator == "," and decimal != ",":  # the commas are taken, so points are decimal
+        native: str | None = "."
+    else:
+        native = decimal if known.decimal in (None, decimal) else None
+        decimal = known.decimal or decimal
+    body = _Body(text, separator, start, top, below[0], native)
     notes = (f"{name}: left out the title above line {top}",) if start.titles else ()
     about = text.path.parent, separator, decimal, text.notes + notes
     return Table(name, start.header, start.width, body.load, *about)
 
 
 def _without_totals(text: Text, separator: str) -> Text:
-    """A last row that starts with a word such as Total, which no other row holds."""
+    """A last row that starts with a word such as Total, which no other holds; or a footnote."""
     content, gaps = text.content, f' "\n{separator}'.encode()
     end = len(content) - len(tail := content[-(2**16) :]) + len(tail.rstrip(gaps))
     start = content.rfind(b"\n", 0, end) + 1
     word = content[start:end].lstrip(gaps).split(separator.encode())[0].strip(b' ":')
-    if not start or word.lower() not in _TOTALS or word in content[content.find(b"\n") : start]:
+    is_total = word.lower() in _TOTALS and word not in content[content.find(b"\n") : start]
+    is_footer = _FOOTER.match(word) and word == content[start:end].strip(b' ":')
+    if not (start and (is_total or is_footer)):
         return text
-    note = f"{text.path}: left out the last row, {word.decode()!r}"
+    note = f"{text.path}: left out the last row, {word.decode()[:40]!r}"
     return Text(text.path, content[:start], (*text.notes, note))
 
 
@@ -99,11 +106,23 @@ class _Body:
 
     def load(self, as_text: Collection[int]) -> Body:
         with blamed_on(self.text.path, "a table"):
-            columns, short_row = self._as_it_is(as_text), None
-            if columns is None:
-                content, short_row = self._tidied()
-                columns = self._parsed(content, ",", self.start.width, as_text)
-        return Body(columns, self._where, short_row)
+            if (columns := self._as_it_is(as_text)) is not None:
+                return Body(columns, self._where)
+            content, short_row = self._tidied()
+            columns = self._parsed(content, ",", self.start.width, as_text)
+        return Body(columns, self._where, short_row, self._blank_rows())
+
+    def _blank_rows(self) -> tuple[str, ...]:
+        """A note, if any lie between other rows, since they then move the rows' numbers."""
+        gaps = re.escape(f' "{self.separator}'.encode())
+        if not (
+            found := re.search(rb"\n[%s]+\n+[%s]*[^\n%s]" % (gaps, gaps, gaps), self.text.content)
+        ):
+            return ()
+        line = self.text.content.count(b"\n", 0, found.start()) + 2
+        return (f"{self.text.path}: left out rows with no value, as on line {line}",) * (
+            line > self.first[0]
+        )
 
     def _as_it_is(self, as_text: Collection[int]) -> list[Any] | None:
         """None unless each line is a plain row."""

@@ -22,7 +22,8 @@ def read_folder(folder: Path, files: list[str], use: LabelUse, level: int | None
     names = [name for name in files if is_image(name)]
     others = [name for name in files if not is_image(name)]
     if not names:
-        raise InputError(f"{folder}: holds no image files; it holds {listed(others, 3)}")
+        advice = f"; to read tables, give {folder / '*.csv'}" * any(".csv" in n for n in others)
+        raise InputError(f"{folder}: holds no image files; it holds {listed(others, 3)}{advice}")
     labels, notes = labels_for(use, lambda: _folder_labels(folder, names, use, level))
     if others:
         notes += (f"{folder}: left out files that are not images: {listed(others, 3)}",)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from jaxts.data.dataset import listed
 from jaxts.data.faults import blamed_on
 from jaxts.data.layouts import check_loaded_size
 from jaxts.data.options import ReadOptions
@@ -42,9 +43,13 @@ def read_frame(name: str, frame: Any, options: ReadOptions, folder: Path = Path(
     wanted = str(index) in (options.label_column, options.id_column) or is_id_name(str(index))
     if wanted and index is not None and index not in frame.columns:
         frame, unnamed = frame.reset_index(), False
+    unused = [level for level in frame.index.names if level not in (None, *frame.columns)]
+    notes = (f"{name}: left out its index, {listed(unused)}; reset it to use it",) * bool(unused)
     body = Body([_plain(series) for _, series in frame.items()])
     header = None if unnamed else tuple(map(title, frame.columns))
-    return Table(name, header, frame.shape[1], lambda _: body, folder, counts_from=1 - unnamed)
+    return Table(
+        name, header, frame.shape[1], lambda _: body, folder, notes=notes, counts_from=1 - unnamed
+    )
 
 
 def _plain(series: Any) -> Any:

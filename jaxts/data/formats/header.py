@@ -1,5 +1,6 @@
 """Where a table starts among the first rows of a file, and whether it has a header."""
 
+import collections
 import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -8,7 +9,8 @@ from jaxts.data.formats.records import Record
 from jaxts.data.image_files import is_image
 from jaxts.data.tables.cells import BLANKS
 from jaxts.data.tables.names import LABEL_NAMES
-from jaxts.data.tables.table import title
+from jaxts.data.tables.table import folded, title
+from jaxts.errors import InputError
 
 _VALUE = re.compile(r"[-+−($€£]*[.,]?\d[\d.,:/' \u00a0\u202fT+-]*(?:[eE][+-]?\d+)?[%)$€£Z]?")
 _DIGITS = re.compile(r"\d+")
@@ -22,6 +24,8 @@ class Known(NamedTuple):
     named: Collection[str] = ()  # any of these makes it a header, in lower case
     columns: Collection[str] = ()  # and so do all of these
     widths: Collection[int] = ()  # of the source; with one of them, blank columns are no margin
+    header: bool | None = None  # as the user says
+    decimal: str | None = None
 
 
 class Start(NamedTuple):
@@ -31,21 +35,19 @@ class Start(NamedTuple):
     width: int  # without those on either side
 
 
-def find_start(first: Sequence[Record], known: Known) -> Start:
+def find_start(name: str, first: Sequence[Record], known: Known) -> Start:
     rows = [[title(cell) for cell in cells] for _, cells in first]
     titles = _count_titles(rows)
     names, body = list(rows[titles]), rows[titles + 1 :]
     names[0] = names[0].removeprefix("# ")  # as numpy.savetxt writes a header
     if _lacks_row_names(names, body):
         names.insert(0, "")
-    if _is_header(names, body, known):
-        margin = min(map(_margin, rows[titles:]))
-        return Start(
-            titles,
-            tuple(names[margin : _filled_width(names)]),
-            margin,
-            _filled_width(names) - margin,
-        )
+    if (is_header := _is_header(names, body, known)) is None:
+        cause = f"line {first[titles][0]} may be a header or a row of data"
+        raise InputError(f"{name}: {cause}; give --header or --no-header")
+    if is_header:
+        margin, end = min(map(_margin, rows[titles:])), _filled_width(names)
+        return Start(titles, tuple(names[margin:end]), margin, end - margin)
     if all(len(cells) == len(names) and sum(map(bool, cells)) > 1 for cells in rows[:titles]):
         titles = 0  # they are rows with many blanks
     if len(names) in known.widths:
@@ -84,29 +86,43 @@ def _lacks_row_names(names: list[str], body: list[list[str]]) -> bool:
     )
 
 
-def _is_header(names: list[str], body: list[list[str]], known: Known) -> bool:
-    """Columns may be named by numbers, such as wavelengths, but a first row must not be lost."""
+def _is_header(names: list[str], body: list[list[str]], known: Known) -> bool | None:
+    """None if in doubt. Columns may be named by numbers, but a first row must not be lost."""
     filled = [name for name in names if name]
-    if known.columns and {name.lower() for name in known.columns} <= {n.lower() for n in filled}:
+    if known.header is not None:
+        return known.header
+    if known.columns and {*map(folded, known.columns)} <= {*map(folded, filled)}:
         return True
     if len(filled) > 2 and filled == [str(place) for place in range(len(filled))]:
         return True
-    words = values = recurring = 0
-    for place, name in enumerate(names):
-        below = [c[place] for c in body if place < len(c) and c[place].lower() not in _BLANKS]
-        if name.lower() in _BLANKS:
-            continue
-        if _VALUE.fullmatch(name):
-            values += 1
-        elif below.count(name) > (name.lower() in LABEL_NAMES) or _is_like(name, below):
-            recurring += 1
-        elif name.lower() in {*LABEL_NAMES, "id", *known.named}:
-            return True
-        elif below and 2 * sum(bool(_VALUE.fullmatch(cell)) for cell in below[:50]) >= len(
-            below[:50]
-        ):
-            words += 1
-    return words >= values if words else not (values or recurring)
+    signs = collections.Counter(
+        _sign(name, [c[place] for c in body if place < len(c) and c[place]], known)
+        for place, name in enumerate(names)
+        if name.lower() not in _BLANKS
+    )
+    if signs["known"] or signs["word over values"]:
+        return bool(signs["known"]) or signs["word over values"] >= signs["value"]
+    if signs["new category"] > signs["cell"] and not known.columns:
+        return None if signs["value"] else True
+    return not (signs["value"] or signs["cell"])
+
+
+def _sign(name: str, below: list[str], known: Known) -> str:
+    """What a cell of the first row is, beside those `below` it."""
+    below = [cell for cell in below if cell.lower() not in _BLANKS]
+    if _VALUE.fullmatch(name):
+        return "value"
+    if name.lower() in known.named or (
+        name.lower() in {*LABEL_NAMES, "id"} and below.count(name) < 2
+    ):
+        return "known"
+    if name in below:
+        return "cell"
+    if below and 2 * sum(bool(_VALUE.fullmatch(cell)) for cell in below[:50]) >= len(below[:50]):
+        return "word over values"
+    if below and min(collections.Counter(below).values()) > 2:  # so no category is that rare
+        return "new category"
+    return "cell" if _is_like(name, below) else "other"
 
 
 def _is_like(name: str, below: list[str]) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxts.data.dataset import Dataset, listed
 from jaxts.data.formats.image_lists import root_of
-from jaxts.data.image_files import Encoded, ImageFiles, is_image
+from jaxts.data.image_files import Encoded, ImageFiles, is_image, is_image_content
 from jaxts.data.tables.cells import Cells
 from jaxts.data.tables.roles import Sorted
 from jaxts.errors import InputError
@@ -14,11 +14,19 @@ from jaxts.errors import InputError
 _FEW_NUMBERS = 8  # columns that may describe an image; more are likely its features
 
 
-def images_in(found: Sorted, *, expected: bool) -> Dataset | None:
-    """None if it is a table of features. Images are `expected` if the source had them."""
+def images_in(found: Sorted, *, expected: bool, with_id: bool) -> Dataset | None:
+    """None if it is a table of features. Images are `expected` if the source had them.
+
+    `with_id` lets a column that was taken for the id, such as image_id, hold them.
+    """
     table = found.table
-    shown = {name: cells for name, cells in found.cells.items() if _shows_images(cells)}
     numeric = sum(cells.series.dtype.kind in "iuf" for cells in found.cells.values())
+    shown = {name: cells for name, cells in found.cells.items() if _shows_images(cells)}
+    may_be_id = found.id and with_id and not shown and (expected or numeric <= _FEW_NUMBERS)
+    if may_be_id and _shows_images(cells := found.others[str(found.id)]):
+        first = _unpacked(cells.first)[0]
+        if (root_of(table.folder, first) / first).is_file() and (found.id != "id" or not numeric):
+            shown = {str(found.id): cells}
     if not shown:
         return None
     if len(shown) > 1:
@@ -29,19 +37,19 @@ def images_in(found: Sorted, *, expected: bool) -> Dataset | None:
     if (blank := np.array([not any(pair) for pair in zip(files, contents, strict=True)])).any():
         raise cells.fault(blank, "holds no image")
     root = root_of(table.folder, files[0])
-    if not (expected or contents[0]) and len(found.cells) > 1:
-        if not (root / files[0]).is_file() and numeric:
+    if numeric > _FEW_NUMBERS and not (expected or contents[0]):
+        if not (root / files[0]).is_file():
             return None  # they name the rows of a table of features
-        if numeric > _FEW_NUMBERS:
-            raise InputError(
-                f"{table.name}: holds both images and {numeric:,} columns of numbers; give "
-                f"--id-column {column} to train on the numbers, or --ignore-column for them"
-            )
+        raise InputError(
+            f"{table.name}: holds both images and {numeric:,} columns of numbers; give "
+            f"--id-column {column} to train on the numbers, or --ignore-column for them"
+        )
     absent = [
         not (data or (root / file).is_file()) for file, data in zip(files, contents, strict=True)
     ]
     if any(absent):
         where = "paths start from the table's folder, or all from the one above it"
+        where += ". If they only name the rows, give them as --id-column" * bool(numeric)
         raise cells.fault(np.array(absent), f"names {{}}, which does not exist; {where}")
     stored = [
         Encoded(f"{table.name}, row {row}", data) if data else root / file
@@ -59,7 +67,7 @@ def _shows_images(cells: Cells) -> bool:
     if cells.series.dtype.kind != "O":
         return False
     file, content = _unpacked(cells.first)
-    return bool(content) or is_image(file)
+    return is_image_content(content) if content else is_image(file)
 
 
 def _unpacked(cell: Any) -> tuple[str, bytes]:

@@ -1,8 +1,10 @@
 """Labels in a file of their own: joined to the rows by id or file name, or in the rows' order."""
 
 import collections
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +17,8 @@ from jaxts.data.image_files import is_image
 from jaxts.data.labels import column_labels, meaning
 from jaxts.data.options import ReadOptions
 from jaxts.data.tables.cells import Cells
-from jaxts.data.tables.names import LABEL_NAMES, is_id_name
-from jaxts.data.tables.roles import labels_in
+from jaxts.data.tables.names import LABEL_NAMES, is_id_name, is_row_number
+from jaxts.data.tables.roles import labels_in, texts_in
 from jaxts.data.tables.table import Table, numbered, title
 from jaxts.errors import InputError
 
@@ -35,70 +37,123 @@ def listed_labels(text: Text, rows: int, options: ReadOptions) -> np.ndarray:
 
 def is_keyed(text: Text, known: Known) -> bool:
     """Whether it is a table, and not a list of labels that hold commas or spaces."""
-    rows = [cells for _, cells in records(text, separator_of(text), by_line=True)]
+    separator = separator_of(text)
+    rows = [cells for _, cells in records(text, separator, by_line=True)]
     if 2 * sum(len(cells) > 1 for cells in rows) <= len(rows):
         return False
+    if separator == " ":  # as in "first class", unless lines start with a file name or an id
+        return is_image(rows[-1][0]) or (
+            len({cells[0] for cells in rows}) == len(rows) and any(map(str.isdigit, rows[-1][0]))
+        )
     named = {title(cell).lower() for cell in rows[0]} & {*LABEL_NAMES, *known.named}
     return bool(named) or len(set(map(tuple, rows))) > 0.9 * len(rows)
 
 
-def joined_labels(
-    table: Table, of: str, ids: Sequence[str] | None, rows: int, options: ReadOptions
-) -> np.ndarray:
-    """For the `rows` of the data `of`. Those without `ids` go by their numbers, or their order."""
+class Keys(NamedTuple):
+    """What the data's rows can be known by."""
+
+    name: str
+    rows: int
+    ids: Sequence[str] | None
+    columns: Mapping[str, Cells] | None  # if it is a table
+
+
+class _Join(NamedTuple):
+    place: int  # of the key among the labels' columns
+    ids: Sequence[str]
+    lines: list[list[int]]  # for each id, the rows that have it
+
+    @property
+    def found(self) -> int:
+        return sum(map(bool, self.lines))
+
+
+def keyed_labels(table: Table, data: Keys, options: ReadOptions) -> np.ndarray:
+    """By the key that fits best; if the table has none, in the order of its rows."""
     body, names = table.load(range(table.width)), table.header or numbered(table.width)
     columns = [
-        Cells(series, f"column {name!r}" if table.header else name, table, body.where, options)
+        Cells(series, f"column {name!r}" if table.header else name, table, body.where)
         for name, series in zip(names, body.columns, strict=True)
     ]
     label = _named_label(table, options)
     keys = {place: _keys(cells) for place, cells in enumerate(columns) if place != label}
-    choices = [ids] if ids else [[str(row + first) for row in range(rows)] for first in (0, 1)]
-    matches = {(p, n): _matches(own, keys[p]) for p in keys for n, own in enumerate(choices)}
-    found = max(matches, key=lambda key: sum(map(bool, matches[key])), default=None)
-    if found is None or sum(map(bool, matches[found])) <= (rows / 2 if ids else rows - 1):
-        keyed = [
-            p
-            for p in keys
-            if label is None or is_id_name(names[p]) or len(set(keys[p])) == len(keys[p])
-        ]
-        if keyed and table.width > 1:
-            theirs = f"are named as in {listed(ids, 2)}" if ids else "have no ids (see --id-column)"
-            raise InputError(
-                f"{table.name}: names its rows as in {listed(keys[keyed[0]][:2])}, but those of "
-                f"{of} {theirs}; name them alike, or give the labels alone in the rows' order"
-            )
-        if len(columns[0]) != rows:
-            raise InputError(f"{table.name}: holds {len(columns[0]):,} labels for {rows:,} rows")
-        return labels_in(table.name, columns[label or 0])
-
-    others = [place for place in keys if place != found[0]]
-    if label is None and len(others) > 1:
+    joins = (_Join(p, ids, _matches(ids, keys[p])) for p, ids in _pairings(names, keys, data))
+    join = next((join for join in joins if join.found > data.rows / 2), None)
+    others = [p for p in keys if not (is_row_number(names, p) or (join and p == join.place))]
+    if label is None and len(others) != 1 and (join or not others):
         cause = f"any of {listed([names[place] for place in others])} could be the label"
         raise InputError(f"{table.name}: {cause}; choose the column with --label-column")
+    if join is None:
+        _check_is_in_order(table, names, keys, data)
+        if len(columns[0]) != data.rows:
+            raise InputError(
+                f"{table.name}: holds {len(columns[0]):,} labels for {data.rows:,} rows"
+            )
+        return labels_in(table.name, columns[others[-1] if label is None else label])
+
     cells = columns[others[0] if label is None else label]
     codes, _ = cells.written
-    for row_id, lines in zip(choices[found[1]], matches[found], strict=True):
+    for row_id, lines in zip(join.ids, join.lines, strict=True):
         if len({codes[line] for line in lines}) != 1:
             cause = f"gives {row_id!r} several labels" if lines else f"has no label for {row_id!r}"
-            raise InputError(f"{table.name}: {cause} of {of}")
-    chosen = [lines[0] for lines in matches[found]]
-    return labels_in(table.name, cells.take(chosen))
+            raise InputError(f"{table.name}: {cause} of {data.name}")
+    return labels_in(table.name, cells.take([lines[0] for lines in join.lines]))
+
+
+def _pairings(
+    names: Sequence[str], keys: dict[int, list[str]], data: Keys
+) -> Iterator[tuple[int, Sequence[str]]]:
+    """A column of the labels' table with what it may be a key to, the likeliest first."""
+    own = {name.lower(): cells for name, cells in (data.columns or {}).items()}
+    named = sorted(
+        (p for p in keys if not is_row_number(names, p)), key=lambda p: not is_id_name(names[p])
+    )
+    for place in named:
+        if names[place].lower() in own and len(set(keys[place])) > 0.9 * len(keys[place]):
+            yield place, _keys(own[names[place].lower()])
+    if data.ids:
+        yield from ((place, data.ids) for place in named)
+    for place in keys.keys() - set(named):  # an index, as pandas and R write it
+        index = own.get(names[place].lower())
+        if index is not None:
+            yield place, _keys(index)
+    if data.columns is None and not data.ids:  # an array's rows have only their numbers
+        for place in (p for p in named if is_id_name(names[p])):
+            first = 0 if "0" in keys[place] else 1
+            yield place, [str(row + first) for row in range(data.rows)]
+
+
+def _check_is_in_order(
+    table: Table, names: Sequence[str], keys: dict[int, list[str]], data: Keys
+) -> None:
+    """A column that names the rows, and does more than count them, asks for a join."""
+    for place, own in keys.items():
+        counts = own in ([str(n + first) for n in range(len(own))] for first in (0, 1))
+        is_key = is_id_name(names[place]) or len(set(own)) == len(own)
+        if (
+            is_key
+            and table.width > 1
+            and not (counts and (is_row_number(names, place) or not data.ids))
+        ):
+            theirs = f"are named as in {listed(data.ids, 2)}" if data.ids else "have no ids"
+            raise InputError(
+                f"{table.name}: names its rows as in {listed(own[:2])}, but those of {data.name} "
+                f"{theirs}; name them alike, see --id-column, or give the labels alone in order"
+            )
 
 
 def _named_label(table: Table, options: ReadOptions) -> int | None:
     names, given = [name.lower() for name in table.header or ()], options.label_column
     if given and title(given).lower() in names:
         return names.index(title(given).lower())
-    if given and given.isdecimal() and 0 < int(given) <= table.width:
-        return int(given) - 1
+    if given and re.fullmatch(r"-?\d{1,9}", given) and 0 < abs(int(given)) <= table.width:
+        return (int(given) - (int(given) > 0)) % table.width
     usual = [place for place, name in enumerate(names) if name in LABEL_NAMES]
     return usual[0] if len(usual) == 1 else None
 
 
 def _keys(cells: Cells) -> list[str]:
-    codes, texts = cells.written
-    return texts.str.replace("\\", "/", regex=False).to_numpy(object)[codes].tolist()
+    return [text.replace("\\", "/") for text in texts_in(cells)]
 
 
 def _matches(ids: Sequence[str], keys: list[str]) -> list[list[int]]:

@@ -23,6 +23,9 @@ def separator_of(text: Text) -> str:
     unquoted = re.sub(r'(?<![^\t;|, \n])"(?:[^"]|"")*+"(?![^\t;|, \n])', "text", start)
     lines = [line for line in unquoted.split("\n") if line.strip()][:_FIRST_LINES]
 
+    if _is_aligned(lines):
+        return " "
+
     def regularity(separator: str) -> float:
         counts = collections.Counter(
             len(line.split()) - 1 if separator == " " else line.count(separator) for line in lines
@@ -34,6 +37,15 @@ def separator_of(text: Text) -> str:
 
     best = max(_SEPARATORS, key=regularity)
     return best if regularity(best) else _NONE
+
+
+def _is_aligned(lines: list[str]) -> bool:
+    """Whether they are numbers between gaps of any width, which tabs alone would split wrongly."""
+    rows = [line.split() for line in lines]
+    numbers = sum(bool(re.fullmatch(r"[-+.\deE?]+", cell)) for cells in rows for cell in cells)
+    regular = len({*map(len, rows)}) == 1 and 4 * numbers >= 3 * sum(map(len, rows))
+    by_tabs = {line.count("\t") + 1 for line in lines}
+    return regular and len(rows) > 1 and (len(by_tabs) > 1 or 2 * max(by_tabs) < len(rows[0]))
 
 
 def records(text: Text, separator: str, *, by_line: bool = False) -> Iterator[Record]:
@@ -53,7 +65,7 @@ def has_stray_quotes(text: Text, separator: str, first_line: int, most: int | No
 
 def _reader(lines: Iterator[str], separator: str, *, strict: bool) -> "csv.Reader":  # type: ignore[name-defined]
     if separator == " ":
-        lines = (line.strip() + "\n" for line in lines)
+        lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 

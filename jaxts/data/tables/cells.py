@@ -2,13 +2,13 @@
 
 import functools
 import re
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
 
 from jaxts.data.labels import Where, meaning
 from jaxts.data.layouts import LARGEST
-from jaxts.data.options import ReadOptions
 from jaxts.data.tables import dates, numbers
 from jaxts.data.tables.table import Table
 from jaxts.errors import InputError
@@ -24,17 +24,25 @@ BLANKS = (
 _BLANKS = list({blank.lower() for blank in BLANKS})
 _YES = ("yes", "true", "y", "t", "on", "wahr", "vrai", "1", "1.0")
 _NO = ("no", "false", "n", "f", "off", "falsch", "faux", "0", "0.0")
-_LIST = r"(?s:[\[{][-+\d\s.,eEna]*\d[-+\d\s.,eEna]*[\]}])"
+_WRAPPER = r"np\.(?:float|int)\d+"  # as in [np.float64(0.5)]
+_LIST = rf"[\[{{](?:[-+\s.,()eEna]|\d|{_WRAPPER})+[\]}}]|(?:-?[\d.]+ +){{7,}}-?[\d.]+"
 _MOST_VOTERS = 2_000
-_SETTLE = "correct it, or give the column as --categorical or --ignore-column"
 
 
 class Cells:
+    """`advice` ends the message about a cell that does not fit its column."""
+
     def __init__(
-        self, series: Any, title: str, table: Table, where: Where, options: ReadOptions
+        self,
+        series: Any,
+        title: str,
+        table: Table,
+        where: Where,
+        day_first: bool | None = None,
+        advice: str = "",
     ) -> None:
-        self.series, self._title = series, title
-        self._table, self._where, self._options = table, where, options
+        self.series, self._title, self._table, self._where = series, title, table, where
+        self._usual_order, self._advice = day_first, advice
 
     def __len__(self) -> int:
         return len(self.series)
@@ -43,7 +51,9 @@ class Cells:
         def where(row: int) -> str:
             return self._where(rows[row])
 
-        return Cells(self.series.iloc[rows], self._title, self._table, where, self._options)
+        return Cells(
+            self.series.iloc[rows], self._title, self._table, where, self._usual_order, self._advice
+        )
 
     def place(self, row: int) -> str:
         return f"{self._where(row)}, {self._title}"
@@ -62,6 +72,8 @@ class Cells:
         series = self.series
         if self._holds_collections:
             series = series.map(str, na_action="ignore")
+        elif isinstance(self.first, bytes):  # as SciPy reads an .arff file's categories
+            series = series.map(lambda cell: cell.decode(errors="backslashreplace"), "ignore")
         codes, distinct = pd.factorize(series, use_na_sentinel=False)
         return codes, pd.Series(distinct).astype(numbers.TEXT).fillna("").str.strip()
 
@@ -75,8 +87,7 @@ class Cells:
     @functools.cached_property
     def first(self) -> Any:
         """The first cell with a value, as it is stored."""
-        present = self.series.notna().to_numpy()
-        return self.series.iloc[int(present.argmax())] if present.any() else None
+        return self.series.iloc[int(self._present.argmax())] if self._present.any() else None
 
     def votes(self) -> dict[Kind, int]:
         """How many cells could be of each kind. Any that is not blank could be a category."""
@@ -84,8 +95,9 @@ class Cells:
         own: Kind | None = None
         if stored in "iufmbM":
             own = "yes/no" if stored == "b" else "date" if stored == "M" else "number"
-        elif self._holds_collections and np.asarray(self.first).dtype.kind in "iufb":
-            own = "list"
+        elif self._holds_collections:
+            leaves = np.array(self.first, object).ravel()[:10]
+            own = "list" if all(isinstance(x, Real | np.bool_) for x in leaves) else "category"
         if own:
             return dict.fromkeys((own, "category"), int(self.series.count()))
         codes, texts = self.filled
@@ -133,16 +145,25 @@ class Cells:
         found = dates.days(texts, bool(day_first))
         other_way = dates.shown_orders(texts)[not day_first]
         if (wrong := np.isnan(found) | other_way).any():
-            raise self._about(wrong, f"holds {{}}, which is no date like the others; {_SETTLE}")
+            raise self._about(wrong, f"holds {{}}, which is no date like the others{self._advice}")
         return self._by_row(found)
 
     @functools.cached_property
     def day_first(self) -> bool | None:
-        """As most of its dates show, or else as the options say."""
+        """As most of its dates show, or else as is usual."""
         if self.series.dtype.kind == "M":
-            return self._options.day_first
+            return self._usual_order
         shown = {way: fits.sum() for way, fits in dates.shown_orders(self.filled[1]).items()}
-        return bool(shown[True] >= shown[False]) if any(shown.values()) else self._options.day_first
+        return bool(shown[True] >= shown[False]) if any(shown.values()) else self._usual_order
+
+    @property
+    def breaks_usual_order(self) -> bool:
+        return self._usual_order not in (None, self.day_first)
+
+    @property
+    def has_fractions(self) -> bool:
+        """Whether it holds measurements, which no name makes an id."""
+        return bool(numbers.matching(self.filled[1][:1_000], r"-?\d*[.,]\d*[1-9]\d*").any())
 
     @property
     def list_length(self) -> int:
@@ -155,13 +176,19 @@ class Cells:
         lengths = np.array(list(map(len, found)))
         if (wrong := (lengths != length) & (lengths > 0)).any():
             count = lengths[wrong.argmax()]
-            raise self.fault(wrong, f"holds {count:,} numbers, but other rows have {length:,}")
+            raise self.fault(
+                wrong, f"holds {count:,} numbers, but other rows have {length:,}{self._advice}"
+            )
         blank = np.full(length, np.nan)
         return self._checked(np.stack([own if len(own) else blank for own in found]))
 
+    @functools.cached_property
+    def _present(self) -> np.ndarray:
+        return self.series.notna().to_numpy()
+
     @property
     def _holds_collections(self) -> bool:
-        return isinstance(self.first, list | tuple | np.ndarray | dict)
+        return isinstance(self.first, list | tuple | np.ndarray | dict | set | frozenset)
 
     @functools.cached_property
     def _truths(self) -> np.ndarray:
@@ -184,7 +211,7 @@ class Cells:
         if (wrong := ~self._readable[mark]).any():
             cause = "has another decimal mark" if either.all() else "is not a number"
             raise self._about(
-                ~either if (~either).any() else wrong, f"holds {{}}, which {cause}; {_SETTLE}"
+                ~either if (~either).any() else wrong, f"holds {{}}, which {cause}{self._advice}"
             )
         if (priced := numbers.matching(texts, f".*{numbers.CURRENCY}.*")).any():
             signs = texts.str.replace(f"^.*?({numbers.CURRENCY}).*", r"\1", regex=True)
@@ -198,10 +225,10 @@ class Cells:
         if not marked.any():
             return "."
         mark = self._bare[marked].iloc[0][-4]
-        if table.separator == "," and mark == "." and not table.decimal:
+        if table.separator == "," and mark == "." and table.decimal != ",":
             return mark
-        if known := table.decimal or self._options.decimal:
-            return known
+        if table.decimal:
+            return table.decimal
         # Beside 987, 1.234 may well be a count. Among others like it, the file's habit decides.
         if marked.all() and table.separator != "," and (mark == ",") == (table.separator == ";"):
             return mark
@@ -211,9 +238,11 @@ class Cells:
     def _list(self, row: int, cell: Any) -> np.ndarray:
         if isinstance(cell, str):
             blank = cell.strip().lower() in _BLANKS
-            cell = [] if blank else re.findall(r"[^\s,\[\]{}]+", cell)
+            cell = [] if blank else re.findall(r"[^\s,\[\]{}()]+", re.sub(_WRAPPER, "", cell))
+        elif not self._present[row]:
+            cell = []
         try:
-            return np.asarray(cell if np.ndim(cell) else [], np.float64).ravel()
+            return np.asarray(cell, np.float64).ravel()
         except (TypeError, ValueError):
             rows = np.arange(len(self)) == row
             raise self.fault(rows, "holds {}, which is no list of numbers") from None

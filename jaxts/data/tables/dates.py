@@ -36,6 +36,9 @@ def days(texts: Any, day_first: bool) -> np.ndarray:
     """NaN for what is no date. Times without a zone count as UTC."""
     import pandas as pd
 
+    for century, years in (("19", "[3-9]"), ("20", "[0-2]")):  # as spreadsheets read two digits
+        short = rf"^(\d{{1,2}}[-/.]\d{{1,2}}[-/.])({years}\d)($|\D)"
+        texts = texts.str.replace(short, rf"\1|{century}\2\3", regex=True).str.replace("|", "")
     found, year_last = np.full(len(texts), np.nan), _leading(texts)[0] > 0
     with warnings.catch_warnings(action="ignore"):  # about guessing the format
         for group, swapped in ((year_last, day_first), (~year_last, False)):
@@ -48,7 +51,9 @@ def days(texts: Any, day_first: bool) -> np.ndarray:
 
 def of_stamps(stamps: Any) -> np.ndarray:
     """For a Series of pandas' own type."""
-    naive = stamps.dt.tz_convert(None) if stamps.dt.tz else stamps
+    import pandas as pd
+
+    naive = pd.to_datetime(stamps, utc=True).dt.tz_convert(None)
     return (naive.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")
 
 

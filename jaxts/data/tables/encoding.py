@@ -80,6 +80,7 @@ class Encoding:
     label: str | None = None
     id: str | None = None
     # As in the source, for a table that leaves them in doubt.
+    separator: str = ","
     decimal: str | None = None
     day_first: bool | None = None
 
@@ -106,6 +107,9 @@ class Encoding:
         for column in self.columns:
             own, unknown = column.read(cells[column.name])
             values.append(own)
+            if column.kind == "date" and cells[column.name].breaks_usual_order:
+                order = "day" if cells[column.name].day_first else "month"
+                notes.append(f"{name}: {column.name!r} is read {order} first, as its dates show")
             if unknown:
                 found = listed(unknown, 3)
                 notes.append(f"{name}: in {column.name!r}, these have no feature: {found}")

@@ -2,10 +2,12 @@
 
 import collections
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxts.data.dataset import listed
+from jaxts.data.labels import joined_labels
 from jaxts.data.layouts import check_width
 from jaxts.data.options import ReadOptions
 from jaxts.data.tables import numbers, suspects
@@ -13,6 +15,7 @@ from jaxts.data.tables.cells import Cells, Kind
 from jaxts.data.tables.encoding import Column, Encoding
 from jaxts.data.tables.names import is_id_name
 from jaxts.data.tables.roles import NUMBERS_ROWS, Sorted
+from jaxts.data.tables.table import spelt_as
 from jaxts.errors import InputError
 
 MAX_CATEGORIES = 100
@@ -21,56 +24,65 @@ _MANY_BLANKS = 0.05  # fewer teach nothing about what a blank means
 _MOST_FOR_MEDIAN = 20_000
 _PERIODS = (365.2425, 7.0)
 _COPY = "repeats the label"
-_NAMES_ROWS = "names or free text"
+_NAMES_ROWS = "names, free text or the like"
 _WITH_UNIT = r"^[+-]?\d[\d.,]* ?([a-zA-Zµ°][a-zA-Zµ°/²³]{0,5})$"
 
 
-def learn(
-    sources: Sequence[Sorted], classes: Sequence[np.ndarray], options: ReadOptions
-) -> tuple[Encoding, dict[str, str]]:
-    """And the columns that it leaves out, with the reason. `classes` index each source's rows."""
-    first, columns = sources[0], []
+class Learnt(NamedTuple):
+    encoding: Encoding
+    left_out: dict[str, str]  # the columns that are no features, and why
+    notes: list[str]
+
+
+def learn(sources: Sequence[Sorted], options: ReadOptions) -> Learnt:
+    first, columns, notes = sources[0], [], list[str]()
     left_out = {name: reason for source in sources for name, reason in source.left_out.items()}
+    every = joined_labels([source.labels for source in sources if source.labels is not None])
+    names, classes = np.unique(every, return_inverse=True)
+    owners = np.repeat(range(len(sources)), [*map(len, sources)])
     for name in dict.fromkeys(name for source in sources for name in source.cells):
-        having = [place for place, source in enumerate(sources) if name in source.cells]
-        found = left_out.get(name) or _column(
-            name,
-            [sources[place] for place in having],
-            np.concatenate([classes[place] for place in having]) if sources[1:] else classes[0],
-        )
-        lacking = [s for s in sources if name not in s.cells and name not in (s.id, s.label)]
+        has = np.array([name in source.cells for source in sources])
+        having = [source for source in sources if name in source.cells]
+        own = classes if has.all() else classes[has[owners]]
+        labels = suspects.Labels(own, names.tolist(), first.label)
+        found = left_out.get(name) or _column(name, having, labels, notes)
         if isinstance(found, str):
             left_out[name] = found
-        elif lacking:
-            raise InputError(
-                f"{lacking[0].table.name}: lacks the column {name!r} of "
-                f"{sources[having[0]].table.name}; add it, or give it as --ignore-column"
-            )
-        elif len(having) < len(sources):
-            left_out[name] = "the label or the id of another source"
-        else:
+        elif has.all():
             columns.append(found)
+        elif name in (lacking := sources[int(has.argmin())]).others:
+            left_out[name] = "the id of another source"
+        else:
+            cause = "has as its label" if name == lacking.label else "lacks"
+            raise InputError(
+                f"{lacking.table.name}: {cause} the column {name!r} of {having[0].table.name}; "
+                "give the sources the same columns and name the label, or use --ignore-column"
+            )
     if not columns:
         reasons = "".join(f"; {name!r}: {why}" for name, why in list(left_out.items())[:4])
         advice = "; --keep-column uses one as it is" * bool(left_out)
         cause = f"has no feature columns among {listed(first.layout)}"
         raise InputError(f"{first.table.name}: {cause}{reasons}{advice}")
     orders = {s.cells[c.name].day_first for s in sources for c in columns if c.kind == "date"}
+    counters = (name for name, reason in left_out.items() if reason == NUMBERS_ROWS)
     encoding = Encoding(
         tuple(columns),
         first.table.header is not None,
         first.layout,
         first.label,
-        first.id,
-        options.decimal or (None if first.table.separator == "," else first.table.decimal),
+        first.id or (None if first.table.header else next(counters, None)),
+        first.table.separator,
+        first.table.decimal,
         known.pop() if len(known := orders - {None}) == 1 else options.day_first,
     )
     check_width(first.table.name, len(encoding.features))
-    return encoding, left_out
+    return Learnt(encoding, left_out, notes)
 
 
-def _column(name: str, sources: Sequence[Sorted], classes: np.ndarray) -> Column | str:
-    """Or the reason to leave it out."""
+def _column(
+    name: str, sources: Sequence[Sorted], labels: suspects.Labels, notes: list[str]
+) -> Column | str:
+    """Or the reason to leave it out. It adds to `notes`."""
     parts, first = [source.cells[name] for source in sources], sources[0]
     votes: collections.Counter[Kind] = collections.Counter()
     for cells in parts:
@@ -78,10 +90,12 @@ def _column(name: str, sources: Sequence[Sorted], classes: np.ndarray) -> Column
     if not votes["category"]:
         return "blank"
     kept = name in first.kept
-    is_code = name in first.categorical or (is_id_name(name) and not kept)
+    is_code = name in first.categorical or (
+        is_id_name(name) and not (kept or parts[0].has_fractions)
+    )
     kind = "category" if is_code else _kind(votes)
     if kind == "category":
-        if not kept and (reason := _no_category(name, parts, votes["category"])):
+        if not kept and (reason := _no_category(name, parts)):
             return reason
         column, values = _categories(name, parts)
     else:
@@ -89,19 +103,25 @@ def _column(name: str, sources: Sequence[Sorted], classes: np.ndarray) -> Column
         each = [Column(name, kind, (0.0,) * length).read(cells)[0] for cells in parts]
         values = np.concatenate(each) if each[1:] else each[0]
         column = _measured(name, kind, values)
-        if (
-            kind == "number"
-            and not kept
-            and all(suspects.numbers_rows(name, v[:, 0]) for v in each)
-        ):
+        if not kept and _counts_rows(column, [own[:, 0] for own in each], labels.classes):
             return NUMBERS_ROWS
-    may_repeat = not kept and kind not in ("list", "date")
-    is_text = kind == "category"
-    if may_repeat and suspects.repeats_label(
-        name, values[:, 0], classes, first.label, is_text=is_text
-    ):
+    if kept or kind in ("list", "date"):
+        return column
+    if suspects.repeats_label(name, values[:, 0], labels, is_text=kind == "category"):
         return _COPY
+    if kind == "category" and suspects.tells_class(values[:, 0], labels.classes):
+        advice = "if it is known only along with the label, give it as --ignore-column"
+        notes.append(f"{first.table.name}: {name!r} alone tells every row's class; {advice}")
     return column
+
+
+def _counts_rows(column: Column, each: Sequence[np.ndarray], classes: np.ndarray) -> bool:
+    """`each` holds its values in one source."""
+    if column.kind == "number" and all(suspects.numbers_rows(column.name, own) for own in each):
+        return True
+    is_whole = column.kind == "number" and not (each[0][:100] % 1).any()
+    ordered = column.kind == "date" or is_whole
+    return ordered and suspects.follows_order(each[0], classes[: len(each[0])])
 
 
 def _kind(votes: collections.Counter[Kind]) -> Kind:
@@ -113,7 +133,7 @@ def _kind(votes: collections.Counter[Kind]) -> Kind:
     return next((kind for kind in kinds if 2 * votes[kind] >= filled), "category")
 
 
-def _no_category(name: str, parts: Sequence[Cells], filled: int) -> str | None:
+def _no_category(name: str, parts: Sequence[Cells]) -> str | None:
     cells = max(parts, key=lambda cells: len(cells.filled[1]))
     codes, texts = cells.filled
     if len(texts) <= _FEW_NAMES:
@@ -135,7 +155,8 @@ def _categories(name: str, parts: Sequence[Cells]) -> tuple[Column, np.ndarray]:
     places: dict[str, int] = {}
     each = []
     for codes, texts in (cells.categories() for cells in parts):
-        each.append(np.append([places.setdefault(t, len(places)) for t in texts], np.nan)[codes])
+        own = spelt_as(places, texts) if places else texts  # as an earlier source has them
+        each.append(np.append([places.setdefault(t, len(places)) for t in own], np.nan)[codes])
     values, distinct = np.concatenate(each), np.array(list(places), object)
     blank = np.isnan(values)
     order = np.argsort(-np.bincount(values[~blank].astype(int)), kind="stable")

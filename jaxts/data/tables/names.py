@@ -1,6 +1,8 @@
 """Finding columns: by what the user calls them, by usual names, and by the source's layout."""
 
+import collections
 import dataclasses
+import functools
 import re
 from collections.abc import Sequence
 
@@ -65,12 +67,17 @@ class Finder:
         found = [place for place in unclaimed if is_id_name(self.names[place])]
         return sorted(found, key=lambda place: self.names[place].lower() != "id")
 
+    @functools.cached_property
+    def _by_name(self) -> dict[str, list[int]]:
+        """Under the name in lower case."""
+        places = collections.defaultdict(list)
+        for place, name in enumerate(self.names):
+            places[name.lower()].append(place)
+        return places
+
     def _named(self, name: str) -> list[int]:
-        name = title(name)
-        exact = [place for place, own in enumerate(self.names) if name and own == name]
-        return exact or [
-            p for p, own in enumerate(self.names) if name and own.lower() == name.lower()
-        ]
+        alike = self._by_name.get(title(name).lower(), []) if name else []
+        return [place for place in alike if self.names[place] == title(name)] or alike
 
     def _find(self, given: str | None) -> list[int]:
         if given is None:

@@ -17,6 +17,8 @@ from jaxts.data.tables.table import Table
 from jaxts.errors import InputError
 
 NUMBERS_ROWS = "only numbers the rows"
+_NAMED_AS_LABEL = "named as a label"
+_ADVICE = "; correct it, or give the column as --categorical or --ignore-column"
 _NEVER_FEATURES = {"label", "labels"}
 
 
@@ -28,6 +30,7 @@ class Sorted:
     layout: tuple[str, ...]
     cells: dict[str, Cells]  # of those that may be features
     left_out: dict[str, str]  # and why
+    others: dict[str, Cells]  # of those that are neither a label nor may be features
     label: str | None
     labels: np.ndarray | None
     id: str | None
@@ -66,13 +69,26 @@ def sort_columns(
     def cells(place: int) -> Cells:
         own = table.header[place] if table.header else ""
         called = f"column {own!r}" if own else f"column {place + table.counts_from}"
-        return Cells(body.columns[place], called, table, body.where, options)
+        return Cells(
+            body.columns[place],
+            called,
+            table,
+            body.where,
+            options.day_first,
+            "" if encoding else _ADVICE,
+        )
 
     given_id = options.id_column or (encoding and encoding.id)
-    id_place = next(
-        (p for p in id_places if given_id or names[p].lower() == "id" or _is_unique(cells(p))), None
-    )
+    id_place = next((p for p in id_places if given_id or _is_id(names[p], cells(p))), None)
+    by_position = encoding and not (table.header and encoding.has_header)
+    if by_position and not labels and id_place is not None and not _is_id("", cells(id_place)):
+        raise InputError(
+            f"{table.name}: has one column less than the source, and its column {id_place + 1} "
+            "is no id, so it is unclear which is absent; give both a header"
+        )
     left_out = {}
+    if use == "ignored" and not (encoding or options.label_column):  # the labels come apart
+        left_out, labels = dict.fromkeys(labels, _NAMED_AS_LABEL), []
     for place in free:
         if place in ignored:
             left_out[place] = "ignored"
@@ -81,7 +97,7 @@ def sort_columns(
         elif place not in kept and is_row_number(names, place):
             left_out[place] = NUMBERS_ROWS
         elif names[place].lower() in _NEVER_FEATURES:
-            left_out[place] = "named as a label"
+            left_out[place] = _NAMED_AS_LABEL
         elif not names[place] and not cells(place).votes()["category"]:
             left_out[place] = "blank"
     left_out.pop(id_place, None)  # type: ignore[arg-type]
@@ -98,11 +114,12 @@ def sort_columns(
         names,
         {names[place]: cells(place) for place in features},
         {names[p] or f"column {p + 1}": reason for p, reason in left_out.items()},
+        {names[p]: cells(p) for p in (*left_out, id_place) if p is not None},
         names[labels[0]] if len(labels) == 1 else None,
         found,
         None if id_place is None else names[id_place],
-        None if id_place is None else _texts(cells(id_place)),
-        table.notes + notes,
+        None if id_place is None else texts_in(cells(id_place)),
+        table.notes + body.notes + notes,
         frozenset(names[place] for place in categorical),
         frozenset(names[place] for place in kept | categorical),
         finder.absent,
@@ -138,13 +155,13 @@ def _labels(
     raise InputError(f"{table.name}: {cause}; choose the column with --label-column")
 
 
-def _texts(cells: Cells) -> list[str]:
+def texts_in(cells: Cells) -> list[str]:
     codes, texts = cells.written
     return texts.to_numpy(object)[codes].tolist()
 
 
-def _is_unique(cells: Cells) -> bool:
-    return len(cells.filled[1]) == len(cells)
+def _is_id(name: str, cells: Cells) -> bool:
+    return name.lower() == "id" or (len(cells.filled[1]) == len(cells) and not cells.has_fractions)
 
 
 def _check_features(

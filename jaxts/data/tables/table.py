@@ -6,13 +6,14 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jaxts.data.labels import Where
+from jaxts.data.labels import Where, meaning
 
 
 class Body(NamedTuple):
     columns: list[Any]  # a pandas Series for each
     where: Where = "row {}".format
     short_row: str | None = None  # the message to give if the last column turns out to be needed
+    notes: tuple[str, ...] = ()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Table:
     load: Callable[[Collection[int]], Body]
     folder: Path = Path()  # where paths in its cells start from
     separator: str = ","
-    decimal: str | None = None  # the mark that its first rows show
+    decimal: str | None = None  # the mark for cells that leave it in doubt, if it is known
     notes: tuple[str, ...] = ()
     counts_from: int = 1  # a DataFrame with no header numbers its own columns, from 0
 
@@ -34,11 +35,16 @@ def title(cell: object) -> str:
     return unicodedata.normalize("NFC", " ".join(str(cell).split()))
 
 
+def folded(name: str) -> str:
+    """What a name is matched by if it is not found as it is: Age is age, and 400.0 is 400."""
+    return str(meaning(name)).lower()
+
+
 def spelt_as(wanted: Collection[str], names: Sequence[str]) -> tuple[str, ...]:
-    """`names`, with those that differ from a `wanted` one only in case replaced by it."""
+    """`names`, with each that is a `wanted` one when `folded` replaced by it."""
     wanted = set(wanted)
-    absent = {name.lower(): name for name in wanted - set(names)}
-    return tuple(name if name in wanted else absent.pop(name.lower(), name) for name in names)
+    absent = {folded(name): name for name in wanted - set(names)}
+    return tuple(name if name in wanted else absent.pop(folded(name), name) for name in names)
 
 
 def numbered(width: int) -> tuple[str, ...]:
