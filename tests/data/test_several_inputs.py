@@ -109,9 +109,9 @@ def test_labels_are_joined_by_id_or_row_number_and_may_hold_commas(save):
 @pytest.mark.parametrize("key", ["id", "patient", None])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_shared_key_wins_over_an_index_and_over_the_order(save, key, seed):
-    table = pd.DataFrame({"a": np.arange(30) / 7, "label": np.arange(30) % 3})
+    table = pd.DataFrame({"a": np.arange(30) / 7, "b": 0.5, "label": np.arange(30) % 3})
     table = table.assign(**{key: range(30)} if key else {}).sample(frac=1, random_state=seed)
-    labels = table.drop(columns="a").sample(frac=1, random_state=9)
+    labels = table.drop(columns=["a", "b"]).sample(frac=1, random_state=9)
     labels = labels.reset_index(drop=True) if key else labels
     rows = save(table.drop(columns="label").to_csv(), "rows.csv")
     found = inputs_of((rows, save(labels.to_csv())), rows).source

@@ -73,7 +73,8 @@ def _count_titles(rows: list[list[str]]) -> int:
     usual = max(map(len, filled[:_MOST_TITLES]))
     for place, cells in enumerate(filled[:_MOST_TITLES]):
         comment = cells[0].startswith("#") and len(cells) < usual
-        if _VALUE.fullmatch(cells[0]) or not (comment or 2 * len(cells) <= usual):
+        over_an_index = usual == 2 and rows[place] == ["", cells[0]]  # as pandas writes a Series
+        if _VALUE.fullmatch(cells[0]) or over_an_index or not (comment or 2 * len(cells) <= usual):
             return place
     return 0
 
