@@ -42,14 +42,14 @@ def write(path: Path, kind: str, rows: int) -> None:
     pyarrow.csv.write_csv(pyarrow.table(table), path, options)
 
 
-def measure(path: Path, reader: str) -> tuple[float, float]:
-    """Seconds, and the MiB by which the peak memory grew."""
+def measure(path: Path, reader: str) -> tuple[float, float, float]:
+    """Seconds to read; those with one pass over the features; and the growth in peak MiB."""
     before, start = _peak(), time.perf_counter()
-    if reader == "pandas":
-        pd.read_csv(path)
-    else:  # a large table's features are put together only as they are read
-        collections.deque(chunks(read(path, name="source", labels="required").table), maxlen=0)
-    return time.perf_counter() - start, _peak() - before
+    found = pd.read_csv(path) if reader == "pandas" else read(path, name="t", labels="required")
+    seconds = time.perf_counter() - start
+    if reader == "jaxts":  # a large table's features are put together only as they are used
+        collections.deque(chunks(found.table), maxlen=0)
+    return seconds, time.perf_counter() - start, _peak() - before
 
 
 def _peak() -> float:
@@ -70,13 +70,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
             runs = [
                 [pool.apply(measure, (path, r)) for r in readers] for _ in range(options.repeats)
             ]
-            (ours, our_memory), (theirs, their_memory) = np.min(runs, axis=0)
-            figures = f"{ours:.2f}", f"{theirs:.2f}", f"{ours / theirs:.2f}"
+            (ours, used, our_memory), (theirs, _, their_memory) = np.min(runs, axis=0)
+            figures = f"{ours:.2f}", f"{theirs:.2f}", f"{ours / theirs:.2f}", f"{used / theirs:.2f}"
             lines.append(
                 [KINDS[kind], f"{rows:,}", *figures, f"{our_memory:.0f}", f"{their_memory:.0f}"]
             )
-    titles = "Columns", "Rows", "jaxts, s", "pandas, s", "Ratio", "jaxts, MiB", "pandas, MiB"
-    reporting.print_table(titles, lines)
+    times = "jaxts, s", "pandas, s", "Ratio", "With a pass"
+    reporting.print_table(("Columns", "Rows", *times, "jaxts, MiB", "pandas, MiB"), lines)
     reporting.print_environment()
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from jaxts.data.forms import Data
 from jaxts.data.inputs import read_inputs
 from jaxts.data.options import ReadOptions
-from jaxts.data.schema import Schema
+from jaxts.data.schema import trainable_range
 from jaxts.errors import InputError
 
 
@@ -35,5 +35,6 @@ def describe(
     if others:
         raise InputError(f"there is no option {min(others)!r} for reading")
     inputs = read_inputs(source, target, target_test, task=task, options=reading)
-    Schema.of(inputs)  # it refuses blank images and a single row
+    for dataset in (inputs.source, inputs.target):
+        trainable_range(dataset)
     return "\n".join(inputs.description)

@@ -15,6 +15,13 @@ from jaxts.data.transforms.pixels import PixelRange
 from jaxts.errors import InputError
 
 
+def trainable_range(dataset: Dataset) -> PixelRange | None:
+    """Of its images, if it has any. Too few rows and blank images are refused."""
+    if len(dataset) < 2:
+        raise InputError(f"{dataset.name}: training needs at least 2 rows or images, not 1")
+    return None if dataset.is_table else PixelRange.for_training(dataset.x, dataset.name)
+
+
 @dataclasses.dataclass(frozen=True)
 class DomainSchema:
     name: str
@@ -25,9 +32,7 @@ class DomainSchema:
 
     @classmethod
     def of(cls, dataset: Dataset, labelling: Any = None) -> Self:
-        if len(dataset) < 2:
-            raise InputError(f"{dataset.name}: training needs at least 2 rows or images, not 1")
-        pixels = None if dataset.is_table else PixelRange.for_training(dataset.x, dataset.name)
+        pixels = trainable_range(dataset)
         sha256 = digest([dataset.sha256, labelling])
         return cls(dataset.name, len(dataset), dataset.width, sha256, pixels)
 

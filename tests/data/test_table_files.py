@@ -211,10 +211,11 @@ def test_a_long_cell_of_several_lines_is_one_cell(load):
     ]
 
 
-@pytest.mark.extended
 def test_a_late_cell_of_another_type_is_read_as_an_early_one_would_be(load):
     text = "a;b;label\n" + "1,5;2;7\n" * 700_000 + "1.234;3,5;8\n"
     assert load(text, keep_column=[1, 2]).x[[0, -1]].tolist() == [[1.5, 2], [1234, 3.5]]
+    with pytest.raises(InputError, match="line 700003 has 2 cells"):
+        load(text.replace("a;b;label", "a;label;b") + "1;7\n")
 
 
 @given(

@@ -66,7 +66,7 @@ def _without_totals(text: Text, separator: str) -> Text:
     end = len(content) - len(tail := content[-(2**16) :]) + len(tail.rstrip(gaps))
     start = content.rfind(b"\n", 0, end) + 1
     word = content[start:end].lstrip(gaps).split(separator.encode())[0].strip(b' ":')
-    is_total = word.lower() in _TOTALS and word not in content[content.find(b"\n") : start]
+    is_total = word.lower() in _TOTALS and content.find(word, content.find(b"\n"), start) < 0
     is_footer = _FOOTER.match(word) and word == content[start:end].strip(b' ":')
     if not (start and (is_total or is_footer)):
         return text
@@ -115,14 +115,10 @@ class _Body:
     def _blank_rows(self) -> tuple[str, ...]:
         """A note, if any lie between other rows, since they then move the rows' numbers."""
         gaps = re.escape(f' "{self.separator}'.encode())
-        if not (
-            found := re.search(rb"\n[%s]+\n+[%s]*[^\n%s]" % (gaps, gaps, gaps), self.text.content)
-        ):
-            return ()
-        line = self.text.content.count(b"\n", 0, found.start()) + 2
-        return (f"{self.text.path}: left out rows with no value, as on line {line}",) * (
-            line > self.first[0]
-        )
+        found = re.search(rb"\n[%s]+\n+[%s]*[^\n%s]" % (gaps, gaps, gaps), self.text.content)
+        line = self.text.occurrences("\n", 0, found.start()) + 2 if found else 0
+        note = f"{self.text.path}: left out rows with no value, as on line {line}"
+        return (note,) if line > self.first[0] else ()
 
     def _as_it_is(self, as_text: Collection[int]) -> list[Any] | None:
         """None unless each line is a plain row."""
@@ -143,7 +139,7 @@ class _Body:
             return None
 
         def count(part: str) -> int:
-            return content.count(part.encode(), len(above))
+            return self.text.occurrences(part, len(above))
 
         def has_blanks(column: Any) -> bool:
             return column.hasnans or (column.dtype.kind == "O" and column.str.strip().eq("").any())
@@ -153,7 +149,7 @@ class _Body:
         blank_row = re.compile(rb"\n[%s]+(?:\n|$)" % re.escape(f' "{self.separator}'.encode()))
         untidy = (
             any(column.count() for column in margins)
-            or (quoted and rows != count("\n") + (not content.endswith(b"\n")))
+            or (quoted and rows != count("\n") + (content[-1:] != b"\n"))
             or (has_blanks(columns[-1]) and (quoted or count(self.separator) != rows * (cells - 1)))
             or (all(map(has_blanks, columns)) and blank_row.search(content, len(above)))
         )
@@ -207,7 +203,7 @@ class _Body:
 
     @functools.cached_property
     def _by_line(self) -> bool:
-        quoted = b'"' in self.text.content
+        quoted = self.text.content.find(b'"') >= 0
         return quoted and has_stray_quotes(self.text, self.separator, self.first[0])
 
     def _rows(self) -> Iterator[Record]:

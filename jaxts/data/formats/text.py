@@ -4,6 +4,7 @@ import bz2
 import contextlib
 import gzip
 import lzma
+import mmap
 import re
 import zipfile
 from collections.abc import Iterator
@@ -16,19 +17,23 @@ from jaxts.data.layouts import check_loaded_size
 from jaxts.errors import InputError
 
 MAX_UNPACKED_BYTES = 2**31
+_PIECE_BYTES, _LARGE_BYTES = 2**16, 2**22
 _ASCII = bytes(range(128)).decode()
 _WESTERN = "cp1252"  # code pages cannot be told apart from the few letters that a table has
 
 
 class Text(NamedTuple):
     path: Path
-    content: bytes  # UTF-8, with lines that end in \n
+    content: bytes | mmap.mmap  # UTF-8, with lines that end in \n
     notes: tuple[str, ...] = ()
     is_as_stored: bool = False  # but for its line endings
 
     def lines(self) -> Iterator[str]:
         """With their endings."""
         return (line[0].decode() for line in re.finditer(rb"[^\n]*\n|[^\n]+", self.content))
+
+    def occurrences(self, character: str, start: int = 0, end: int | None = None) -> int:
+        return sum(piece.count(character.encode()) for piece in _pieces(self.content, start, end))
 
     def numbered_lines(self) -> Iterator[tuple[int, str]]:
         """Those that are not blank, stripped."""
@@ -38,6 +43,12 @@ class Text(NamedTuple):
 def read_text(path: Path, charset: str | None = None) -> Text:
     """`charset` is that of a file which is not Unicode."""
     with blamed_on(path, "text"):
+        check_loaded_size(str(path), size := path.stat().st_size)
+        if size > _LARGE_BYTES and path.suffix.lower() not in _OPENERS:
+            with path.open("rb") as file:  # a copy in memory would add a quarter to the time
+                mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            if all(p.isascii() and b"\r" not in p and b"\0" not in p for p in _pieces(mapped)):
+                return Text(path, mapped, is_as_stored=True)
         stored = _unpacked(path)
     content, notes = (stored, ()) if stored.isascii() else _as_utf_8(path, stored, charset)
     if b"\0" in content:
@@ -46,6 +57,11 @@ def read_text(path: Path, charset: str | None = None) -> Text:
     if b"\r" in content:
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return Text(path, content, notes, is_as_stored)
+
+
+def _pieces(content: bytes | mmap.mmap, start: int = 0, end: int | None = None) -> Iterator[bytes]:
+    end = len(content) if end is None else end
+    return (content[at : min(end, at + _PIECE_BYTES)] for at in range(start, end, _PIECE_BYTES))
 
 
 def _as_utf_8(path: Path, stored: bytes, charset: str | None) -> tuple[bytes, tuple[str, ...]]:
@@ -105,7 +121,6 @@ _OPENERS: dict[str, Any] = {
 
 
 def _unpacked(path: Path) -> bytes:
-    check_loaded_size(str(path), path.stat().st_size)
     if not (opener := _OPENERS.get(path.suffix.lower())):
         return path.read_bytes()
     with opener(path) as file:  # measured first, so that a refusal takes no memory

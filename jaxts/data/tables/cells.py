@@ -75,14 +75,25 @@ class Cells:
         elif isinstance(self.first, bytes):  # as SciPy reads an .arff file's categories
             series = series.map(lambda cell: cell.decode(errors="backslashreplace"), "ignore")
         codes, distinct = pd.factorize(series, use_na_sentinel=False)
-        return codes, pd.Series(distinct).astype(numbers.TEXT).fillna("").str.strip()
+        return codes.astype(np.int32), pd.Series(distinct).astype(numbers.TEXT).fillna(
+            ""
+        ).str.strip()
 
     @functools.cached_property
     def filled(self) -> tuple[np.ndarray, Any]:
         """As `written`, with −1 for a blank."""
         codes, texts = self.written
         kept = ~texts.str.lower().isin(_BLANKS).to_numpy(bool)
-        return np.where(kept, kept.cumsum() - 1, -1)[codes], texts[kept].reset_index(drop=True)
+        if kept.all():
+            return codes, texts
+        places = np.where(kept, kept.cumsum() - 1, -1).astype(np.int32)
+        return places[codes], texts[kept].reset_index(drop=True)
+
+    @functools.cached_property
+    def counts(self) -> np.ndarray:
+        """Of each text in `filled`."""
+        codes, texts = self.filled
+        return np.bincount(codes + 1, minlength=len(texts) + 1)[1:]
 
     @functools.cached_property
     def first(self) -> Any:
@@ -105,7 +116,6 @@ class Cells:
             rows = np.flatnonzero(codes >= 0)
             sample = self.take(rows[:: (step := len(rows) // _MOST_VOTERS)])
             return {kind: step * count for kind, count in sample.votes().items()}
-        counts = np.bincount(codes + 1, minlength=len(texts) + 1)[1:]
         fits: dict[Kind, Any] = {
             "number": self._readable["."] | self._readable[","],
             "yes/no": ~np.isnan(self._truths),
@@ -113,9 +123,10 @@ class Cells:
             "list": numbers.matching(texts, _LIST),
             "category": slice(None),
         }
-        return {kind: int(counts[fit].sum()) for kind, fit in fits.items()}
+        return {kind: int(self.counts[fit].sum()) for kind, fit in fits.items()}
 
-    def numbers(self) -> np.ndarray:
+    @functools.cached_property
+    def amounts(self) -> np.ndarray:
         """[N], with NaN for a blank."""
         if self.series.dtype.kind in "iufb":
             found = self.series.to_numpy(np.float64, na_value=np.nan)

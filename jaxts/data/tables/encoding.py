@@ -45,7 +45,7 @@ class Column:
             return truths[:, None], texts[
                 np.unique(codes[np.isnan(truths) & (codes >= 0)])
             ].tolist()
-        values = cells.days() if self.kind == "date" else cells.numbers()
+        values = cells.days() if self.kind == "date" else cells.amounts
         if not self.fill and (blank := np.isnan(values)).any():
             raise cells.fault(blank, "is blank, and the source has no column to fill it from")
         return values[:, None], []
@@ -68,7 +68,7 @@ class Column:
         codes, texts = cells.categories()
         found = [exact.get(text, places.get(text.casefold(), -1)) for text in texts]
         unknown = [text for text, place in zip(texts, found, strict=True) if place < 0]
-        return np.append(found, np.nan)[codes, None], unknown
+        return np.array([*found, np.nan], "f")[codes, None], unknown
 
 
 @dataclasses.dataclass(frozen=True)

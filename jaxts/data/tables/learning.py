@@ -153,15 +153,18 @@ def _no_category(name: str, parts: Sequence[Cells]) -> str | None:
 def _categories(name: str, parts: Sequence[Cells]) -> tuple[Column, np.ndarray]:
     """The commonest ones, sorted; and [N, 1] codes that tell all of them apart."""
     places: dict[str, int] = {}
-    each = []
-    for codes, texts in (cells.categories() for cells in parts):
+    each, counts = [], collections.Counter[str]()
+    for cells in parts:
+        codes, texts = cells.categories()
         own = spelt_as(places, texts) if places else texts  # as an earlier source has them
-        each.append(np.append([places.setdefault(t, len(places)) for t in own], np.nan)[codes])
-    values, distinct = np.concatenate(each), np.array(list(places), object)
-    blank = np.isnan(values)
-    order = np.argsort(-np.bincount(values[~blank].astype(int)), kind="stable")
-    commonest = tuple(sorted(distinct[order[:MAX_CATEGORIES]]))
-    return Column(name, "category", (), bool(blank.any()), commonest), values[:, None]
+        for text, count in zip(own, cells.counts.tolist(), strict=True):
+            counts[text] += count
+        each.append(
+            np.array([*(places.setdefault(t, len(places)) for t in own), np.nan], "f")[codes]
+        )
+    commonest = tuple(sorted(text for text, _ in counts.most_common(MAX_CATEGORIES)))
+    values = np.concatenate(each) if each[1:] else each[0]
+    return Column(name, "category", (), counts.total() < len(values), commonest), values[:, None]
 
 
 def _list_length(parts: Sequence[Cells]) -> int:
@@ -170,11 +173,12 @@ def _list_length(parts: Sequence[Cells]) -> int:
 
 def _measured(name: str, kind: Kind, values: np.ndarray) -> Column:
     blank = np.isnan(values).all(axis=1)
-    filled = values[~blank] if blank.any() else values
-    sample = filled[:: len(filled) // _MOST_FOR_MEDIAN + 1]
+    rows = np.flatnonzero(~blank) if blank.any() else range(len(values))
+    sample = values[np.asarray(rows[:: len(rows) // _MOST_FOR_MEDIAN + 1])]
     fill = np.median(np.nan_to_num(sample), axis=0)
     periods: tuple[float, ...] = ()
     if kind == "date":  # a cycle that the source has not been through twice cannot be learnt
+        filled = values[~blank]
         periods = _PERIODS + (1.0,) * bool((filled % 1).any())
         periods = tuple(days for days in periods if np.ptp(filled) >= 2 * days)
     return Column(

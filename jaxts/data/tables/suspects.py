@@ -84,10 +84,13 @@ def repeats_label(name: str, values: np.ndarray, labels: Labels, *, is_text: boo
 
 def tells_class(codes: np.ndarray, classes: np.ndarray) -> bool:
     """Whether categories give every row's class. That may be a leak, or the rule to be learnt."""
-    own = np.nan_to_num(codes + 1).astype(int)  # a blank is one more
-    of_code = np.zeros(own.max() + 1, int)
-    of_code[own] = classes
-    return len(own) >= max(_FEWEST_ROWS, 5 * own.max()) and bool((of_code[own] == classes).all())
+    for step in (len(codes) // _GLANCE + 1, 1):
+        own = np.nan_to_num(codes[::step] + 1).astype(int)  # a blank is one more
+        of_code = np.zeros(own.max() + 1, int)
+        of_code[own] = classes[::step]
+        if (of_code[own] != classes[::step]).any():
+            return False
+    return bool(len(own) >= max(_FEWEST_ROWS, 5 * own.max()))
 
 
 def _is_monotonic(values: np.ndarray) -> bool:
