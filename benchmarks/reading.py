@@ -1,4 +1,8 @@
-"""Reading a large CSV, beside `pandas.read_csv`. Each reading has a process of its own."""
+"""Reading a large CSV, beside `pandas.read_csv`.
+
+In a new process, the time depends on how fast the system hands out memory. So they also take turns
+in one process.
+"""
 
 import argparse
 import collections
@@ -18,6 +22,7 @@ from jaxts.data.arrays import chunks
 from jaxts.data.reading import read
 
 COLUMNS = 50
+READERS = ("jaxts", "pandas")
 KINDS = {
     "numbers": "numbers to four places",
     "mixed": "10 categories, 10 with blanks, a date, an id",
@@ -42,14 +47,20 @@ def write(path: Path, kind: str, rows: int) -> None:
     pyarrow.csv.write_csv(pyarrow.table(table), path, options)
 
 
-def measure(path: Path, reader: str) -> tuple[float, float, float]:
-    """Seconds to read; those with one pass over the features; and the growth in peak MiB."""
+def measure(path: Path, reader: str) -> tuple[float, float]:
+    """Seconds, and the MiB by which the peak memory grew."""
     before, start = _peak(), time.perf_counter()
-    found = pd.read_csv(path) if reader == "pandas" else read(path, name="t", labels="required")
-    seconds = time.perf_counter() - start
-    if reader == "jaxts":  # a large table's features are put together only as they are used
-        collections.deque(chunks(found.table), maxlen=0)
-    return seconds, time.perf_counter() - start, _peak() - before
+    if reader == "pandas":
+        pd.read_csv(path)
+    else:  # a large table's features are put together only as they are used
+        collections.deque(chunks(read(path, name="t", labels="required").table), maxlen=0)
+    return time.perf_counter() - start, _peak() - before
+
+
+def in_turns(path: Path, repeats: int) -> float:
+    """The ratio of the fastest times."""
+    ours, theirs = np.min([[measure(path, r)[0] for r in READERS] for _ in range(repeats)], axis=0)
+    return ours / theirs
 
 
 def _peak() -> float:
@@ -59,23 +70,20 @@ def _peak() -> float:
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="+", default=[100_000, 1_000_000])
-    parser.add_argument("--repeats", type=int, default=7, help="the fastest counts")
+    parser.add_argument("--repeats", type=int, default=5, help="the fastest counts")
     options = parser.parse_args(arguments)
 
+    repeats = options.repeats
     lines, context = [], multiprocessing.get_context("spawn")
     with tempfile.TemporaryDirectory() as folder, context.Pool(1, maxtasksperchild=1) as pool:
         for kind, rows in ((kind, rows) for kind in KINDS for rows in options.rows):
             pool.apply(write, (path := Path(folder, "table.csv"), kind, rows))
-            readers = ("jaxts", "pandas")
-            runs = [
-                [pool.apply(measure, (path, r)) for r in readers] for _ in range(options.repeats)
-            ]
-            (ours, used, our_memory), (theirs, _, their_memory) = np.min(runs, axis=0)
-            figures = f"{ours:.2f}", f"{theirs:.2f}", f"{ours / theirs:.2f}", f"{used / theirs:.2f}"
-            lines.append(
-                [KINDS[kind], f"{rows:,}", *figures, f"{our_memory:.0f}", f"{their_memory:.0f}"]
-            )
-    times = "jaxts, s", "pandas, s", "Ratio", "With a pass"
+            runs = [[pool.apply(measure, (path, r)) for r in READERS] for _ in range(repeats)]
+            (ours, our_memory), (theirs, their_memory) = np.min(runs, axis=0)
+            figures = ours, theirs, ours / theirs, pool.apply(in_turns, (path, repeats))
+            memory = f"{our_memory:.0f}", f"{their_memory:.0f}"
+            lines.append([KINDS[kind], f"{rows:,}", *(f"{x:.2f}" for x in figures), *memory])
+    times = "jaxts, s", "pandas, s", "Ratio", "In one process"
     reporting.print_table(("Columns", "Rows", *times, "jaxts, MiB", "pandas, MiB"), lines)
     reporting.print_environment()
 

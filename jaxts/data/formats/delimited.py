@@ -185,10 +185,10 @@ class _Body:
                 header=None,
                 names=range(cells),
                 skiprows=top,
-                skipinitialspace=True,
+                skipinitialspace=self._has_gaps,  # it costs a tenth of the time
                 compression=None,
                 decimal=self.decimal or _NO_MARK,
-                dtype=dict.fromkeys(as_text, str),
+                dtype=dict.fromkeys(as_text, numbers.TEXT),
                 keep_default_na=False,
                 na_values={p: [] if p in as_text else BLANKS for p in range(cells)},
             )
@@ -200,6 +200,12 @@ class _Body:
             if column.dtype == object and pd.api.types.infer_dtype(column) != "string"
         ]
         return self._parsed(file, separator, cells, [*as_text, *mixed], top) if mixed else columns
+
+    @functools.cached_property
+    def _has_gaps(self) -> bool:
+        """Whether a space may stand before a quotation mark. Other cells are stripped later."""
+        content = self.text.content
+        return content.find(b'"', content.find(b"\n")) >= 0 or self.start.header is None
 
     @functools.cached_property
     def _by_line(self) -> bool:

@@ -38,7 +38,8 @@ def learn(sources: Sequence[Sorted], options: ReadOptions) -> Learnt:
     first, columns, notes = sources[0], [], list[str]()
     left_out = {name: reason for source in sources for name, reason in source.left_out.items()}
     every = joined_labels([source.labels for source in sources if source.labels is not None])
-    names, classes = np.unique(every, return_inverse=True)
+    names = np.unique(every)
+    classes = np.searchsorted(names, every)
     owners = np.repeat(range(len(sources)), [*map(len, sources)])
     for name in dict.fromkeys(name for source in sources for name in source.cells):
         has = np.array([name in source.cells for source in sources])
