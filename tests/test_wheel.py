@@ -2,10 +2,12 @@ import os
 import re
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parent.parent
 
@@ -37,3 +39,19 @@ def test_the_default_run_works_from_the_wheel_outside_the_checkout(tmp_path):
     assert re.search(r"Target accuracy \(oracle\): [\d.]+% \(source-only: [\d.]+%\)", output)
     assert len(list(tmp_path.glob("runs/rca-quick-*/**/summary.json"))) == 2
     assert len(list(tmp_path.glob("runs/rca-quick-*/**/report.html"))) == 2
+
+
+@pytest.mark.parametrize(
+    ("system", "machine", "package"),
+    [
+        ("linux", "x86_64", "tensorflow-cpu"),
+        ("win32", "AMD64", "tensorflow-cpu"),
+        ("linux", "aarch64", "tensorflow"),
+        ("darwin", "arm64", "tensorflow"),
+    ],
+)
+def test_each_platform_gets_a_tensorflow_that_is_built_for_it(system, machine, package):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
+    wanted = map(Requirement, project["project"]["optional-dependencies"]["tfds"])
+    platform = {"sys_platform": system, "platform_machine": machine}
+    assert [r.name for r in wanted if r.marker and r.marker.evaluate(platform)] == [package]
