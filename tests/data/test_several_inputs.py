@@ -118,6 +118,14 @@ def test_a_shared_key_wins_over_an_index_and_over_the_order(save, key, seed):
     assert found.labels.tolist() == table.label.tolist()
 
 
+def test_a_feature_is_no_key_and_a_label_is_not_guessed(save):
+    rows = save("1,5\n1,6\n0,7\n", "rows.csv")
+    source = inputs_of((rows, save("0,x\n1,z\n2,x\n")), rows).source
+    assert source.labels.tolist() == [*"xzx"]
+    with pytest.raises(InputError, match="any of 'one', 'two' could be the label"):
+        inputs_of((rows, pd.DataFrame({"one": [*"xzx"], "two": [*"uuv"]})), rows)
+
+
 def test_true_and_categories_mean_the_same_in_every_source(save):
     frame = pd.DataFrame({"sex": ["Male", "Female"], "label": [True, False]})
     source = inputs_of([frame, save("sex,label\nmale,FALSE\nfemale,TRUE\n")], frame).source

@@ -46,7 +46,7 @@ def is_keyed(text: Text, known: Known) -> bool:
             len({cells[0] for cells in rows}) == len(rows) and any(map(str.isdigit, rows[-1][0]))
         )
     named = {title(cell).lower() for cell in rows[0]} & {*LABEL_NAMES, *known.named}
-    return bool(named) or len(set(map(tuple, rows))) > 0.9 * len(rows)
+    return bool(named) or _hardly_repeat([*map(tuple, rows)])
 
 
 class Keys(NamedTuple):
@@ -77,21 +77,21 @@ def keyed_labels(table: Table, data: Keys, options: ReadOptions) -> np.ndarray:
     ]
     label = _named_label(table, options)
     keys = {place: _keys(cells) for place, cells in enumerate(columns) if place != label}
-    joins = (_Join(p, ids, _matches(ids, keys[p])) for p, ids in _pairings(names, keys, data))
+    pairings = _pairings(names, keys, data, has_header=bool(table.header))
+    joins = (_Join(place, ids, _matches(ids, keys[place])) for place, ids in pairings)
     join = next((join for join in joins if join.found > data.rows / 2), None)
     others = [p for p in keys if not (is_row_number(names, p) or (join and p == join.place))]
-    if label is None and len(others) != 1 and (join or not others):
-        cause = f"any of {listed([names[place] for place in others])} could be the label"
-        raise InputError(f"{table.name}: {cause}; choose the column with --label-column")
     if join is None:
         _check_is_in_order(table, names, keys, data)
-        if len(columns[0]) != data.rows:
-            raise InputError(
-                f"{table.name}: holds {len(columns[0]):,} labels for {data.rows:,} rows"
-            )
-        return labels_in(table.name, columns[others[-1] if label is None else label])
-
+    if label is None and len(others) != 1:
+        cause = f"any of {listed([names[place] for place in others])} could be the label"
+        raise InputError(f"{table.name}: {cause}; choose the column with --label-column")
     cells = columns[others[0] if label is None else label]
+    if join is None:
+        if len(cells) != data.rows:
+            raise InputError(f"{table.name}: holds {len(cells):,} labels for {data.rows:,} rows")
+        return labels_in(table.name, cells)
+
     codes, _ = cells.written
     for row_id, lines in zip(join.ids, join.lines, strict=True):
         if len({codes[line] for line in lines}) != 1:
@@ -101,7 +101,7 @@ def keyed_labels(table: Table, data: Keys, options: ReadOptions) -> np.ndarray:
 
 
 def _pairings(
-    names: Sequence[str], keys: dict[int, list[str]], data: Keys
+    names: Sequence[str], keys: dict[int, list[str]], data: Keys, *, has_header: bool
 ) -> Iterator[tuple[int, Sequence[str]]]:
     """A column of the labels' table with what it may be a key to, the likeliest first."""
     own = {name.lower(): cells for name, cells in (data.columns or {}).items()}
@@ -109,8 +109,10 @@ def _pairings(
         (p for p in keys if not is_row_number(names, p)), key=lambda p: not is_id_name(names[p])
     )
     for place in named:
-        if names[place].lower() in own and len(set(keys[place])) > 0.9 * len(keys[place]):
-            yield place, _keys(own[names[place].lower()])
+        if names[place].lower() in own and _hardly_repeat(keys[place]):
+            ids = _keys(own[names[place].lower()])
+            if has_header or _hardly_repeat(ids):  # a place alone does not make it the same column
+                yield place, ids
     if data.ids:
         yield from ((place, data.ids) for place in named)
     for place in keys.keys() - set(named):  # an index, as pandas and R write it
@@ -150,6 +152,10 @@ def _named_label(table: Table, options: ReadOptions) -> int | None:
         return (int(given) - (int(given) > 0)) % table.width
     usual = [place for place, name in enumerate(names) if name in LABEL_NAMES]
     return usual[0] if len(usual) == 1 else None
+
+
+def _hardly_repeat(values: Sequence[object]) -> bool:
+    return len(set(values)) > 0.9 * len(values)
 
 
 def _keys(cells: Cells) -> list[str]:
