@@ -110,7 +110,12 @@ def _parts(
     for part, (_, y) in zip(found, pairs, strict=True):
         if isinstance(part, Table) and not expected:
             part = _named_alike(part, headers)
-        own = _sorted(part, use if y is None else "ignored", options, expected)
+        # With a file of labels, a number counts that file's columns.
+        by_number = (
+            isinstance(y, str | os.PathLike) and str(options.label_column).lstrip("-").isdecimal()
+        )
+        for_rows = dataclasses.replace(options, label_column=None) if by_number else options
+        own = _sorted(part, use if y is None else "ignored", for_rows, expected)
         parts.append(_labelled(own, y, use, options))
     return parts
 

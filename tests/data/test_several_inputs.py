@@ -120,8 +120,8 @@ def test_a_shared_key_wins_over_an_index_and_over_the_order(save, key, seed):
 
 def test_a_feature_is_no_key_and_a_label_is_not_guessed(save):
     rows = save("1,5\n1,6\n0,7\n", "rows.csv")
-    source = inputs_of((rows, save("0,x\n1,z\n2,x\n")), rows).source
-    assert source.labels.tolist() == [*"xzx"]
+    source = inputs_of((rows, save("0,x\n1,z\n2,x\n")), rows, label_column=2).source
+    assert (source.width, source.labels.tolist()) == (2, [*"xzx"])
     with pytest.raises(InputError, match="any of 'one', 'two' could be the label"):
         inputs_of((rows, pd.DataFrame({"one": [*"xzx"], "two": [*"uuv"]})), rows)
 
