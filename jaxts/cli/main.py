@@ -1,6 +1,7 @@
 """The command: subcommands, and one line for each failure."""
 
 import argparse
+import dataclasses
 import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
@@ -9,15 +10,24 @@ import jax
 
 from jaxts import __version__
 from jaxts.cli import adapt, export, predict, report, score, train
+from jaxts.data.options import ReadOptions
 from jaxts.errors import InputError, JaxtsError
+
+_ABOUT_DATA = {"task", *(field.name for field in dataclasses.fields(ReadOptions))}
 
 
 class _Once(argparse.Action):
-    """argparse would keep a repeated flag's last value, and drop the others in silence."""
+    """argparse would keep a repeated flag's last value, and drop the others in silence.
+
+    Scripts override a setting that way. Two values about the data may be meant for two inputs.
+    """
 
     def __call__(self, parser: Any, namespace: Any, value: Any, flag: Any = None) -> None:
-        if (first := parser.given.setdefault(self.dest, value)) != value:
-            parser.error(f"{flag} takes one value, but is given both {first} and {value}")
+        if (before := parser.given.get(self.dest, value)) != value:
+            if self.dest in _ABOUT_DATA:
+                parser.error(f"{flag} takes one value, but is given both {before} and {value}")
+            print(f"Note:    {flag} {value} replaces the earlier {before}", file=sys.stderr)
+        parser.given[self.dest] = value
         setattr(namespace, self.dest, value)
 
 
@@ -30,11 +40,6 @@ class _Parser(argparse.ArgumentParser):
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         self.given.clear()
-        flags = set(sys.argv[1:] if args is None else args)
-        if both := sorted(
-            flag for flag in flags if flag.replace("--", "--no-", 1) in flags - {flag}
-        ):
-            self.error(f"{both[0]} is given both with and without no-")
         return super().parse_known_args(args, namespace)
 
     def error(self, message: str) -> NoReturn:

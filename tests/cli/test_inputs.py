@@ -43,9 +43,7 @@ def test_every_repeated_input_is_used(dry_run, command):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--steps 3 --steps=4", "--steps takes one value, but is given both 3 and 4"),
         ("--label-column a --label-column b", "--label-column takes one value"),
-        ("--frozen --no-frozen", "--frozen is given both"),
         ("--source-labels y.txt --source-labels y.txt", "after its own source"),
         ("--ignore-column a --categorical a", "both to ignore and to use"),
         ("--steps 0", "steps"),
@@ -55,3 +53,8 @@ def test_flags_that_contradict_each_other_are_refused(dry_run, flags, message):
     status, said = dry_run(f"--source s.csv --target s.csv {flags}")
     assert (status, said.count("\n")) == (2, 1)
     assert message in said
+
+
+def test_a_repeated_setting_says_which_value_counts(dry_run):
+    status, said = dry_run("--source s.csv --target s.csv --steps 3 --steps=4")
+    assert (status, "--steps 4 replaces the earlier 3" in said) == (0, True)
