@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import scipy.special
 from sklearn.base import (
     BaseEstimator,
     ClassifierMixin,
@@ -162,10 +161,9 @@ class Classifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMi
 
     def predict_proba(self, X: Any, sample_domain: Any = None) -> np.ndarray:
         """The [N, K] softmax of the logits, which is not calibrated."""
-        logits = self._by_domain(
-            X, sample_domain, lambda x, d: self.model_.predict(x, domain=d).logits
+        return self._by_domain(
+            X, sample_domain, lambda x, d: self.model_.predict(x, domain=d).probabilities
         )
-        return scipy.special.softmax(logits.astype(np.float64), axis=1)
 
     def transform(self, X: Any, sample_domain: Any = None) -> np.ndarray:
         """The [N, D] float32 features that enter the last linear layer."""

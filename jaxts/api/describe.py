@@ -6,7 +6,6 @@ from jaxts.data.forms import Data
 from jaxts.data.inputs import read_inputs
 from jaxts.data.options import ReadOptions
 from jaxts.data.schema import trainable_range
-from jaxts.errors import InputError
 
 
 def describe(
@@ -31,10 +30,7 @@ def describe(
              number: 'size'
              category: 'shape'
     """
-    reading, others = ReadOptions.split(options)
-    if others:
-        raise InputError(f"there is no option {min(others)!r} for reading")
-    inputs = read_inputs(source, target, target_test, task=task, options=reading)
+    inputs = read_inputs(source, target, target_test, task=task, options=ReadOptions.of(options))
     for dataset in (inputs.source, inputs.target):
         trainable_range(dataset)
     return "\n".join(inputs.description)

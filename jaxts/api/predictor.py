@@ -71,13 +71,9 @@ class Predictor:
             **options: `decimal`, `day_first`, `charset` or `id_column`, as for `jaxts.fit`; and
                 `pixel_range`, the stored values of black and white, such as `(0, 16)`.
         """
-        reading, others = ReadOptions.split(options)
-        dataset = self._schema.read(data, reading)
-        if (pixels := others.pop("pixel_range", None)) is not None:
-            dataset = dataset.with_pixel_range(*pixels)
-        if others:
-            raise InputError(f"there is no option {min(others)!r} for reading")
-        return dataset
+        pixels = options.pop("pixel_range", None)
+        dataset = self._schema.read(data, ReadOptions.of(options))
+        return dataset if pixels is None else dataset.with_pixel_range(*pixels)
 
     def predict(
         self, data: Data, *, domain: Domain = "target", head: HeadName = "class"

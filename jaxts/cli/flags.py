@@ -9,7 +9,7 @@ from jaxts.api.describe import describe
 from jaxts.config.defaults import FEATURE_ROWS
 from jaxts.config.presets import PRESETS
 from jaxts.config.resolving import SECTIONS, MethodLike, checked_settings, fields_of, method_class
-from jaxts.data.options import ReadOptions
+from jaxts.data.options import OPTION_NAMES
 from jaxts.errors import InputError
 from jaxts.settings import choices, value_type
 
@@ -106,10 +106,9 @@ def join_labels(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def dry_run(method: MethodLike, options: dict[str, Any]) -> None:
-    reading = {*_DATA, *(field.name for field in dataclasses.fields(ReadOptions))}
-    settings = {
-        name: value for name, value in options.items() if name in fields_of(method_class(method))
-    }
+    reading = {*_DATA, *OPTION_NAMES}
+    fields = fields_of(method_class(method))
+    settings = {name: value for name, value in options.items() if name in fields}
     checked_settings(method, options.get("preset") or options.get("task"), settings)
     print(describe(**{name: value for name, value in options.items() if name in reading}))
 

@@ -1,7 +1,6 @@
 """The command: subcommands, and one line for each failure."""
 
 import argparse
-import dataclasses
 import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
@@ -10,10 +9,10 @@ import jax
 
 from jaxts import __version__
 from jaxts.cli import adapt, export, predict, report, score, train
-from jaxts.data.options import ReadOptions
+from jaxts.data.options import OPTION_NAMES
 from jaxts.errors import InputError, JaxtsError
 
-_ABOUT_DATA = {"task", *(field.name for field in dataclasses.fields(ReadOptions))}
+_ABOUT_DATA = {"task", *OPTION_NAMES}
 
 
 class _Once(argparse.Action):

@@ -44,15 +44,23 @@ class ReadOptions:
     @classmethod
     def split(cls, keywords: Mapping[str, Any]) -> tuple[Self, dict[str, Any]]:
         """The options among `keywords`, and the other keywords."""
-        names = {field.name for field in dataclasses.fields(cls)}
-        own = {k: value for k, value in keywords.items() if k in names and value is not None}
+        own = {k: value for k, value in keywords.items() if k in OPTION_NAMES and value is not None}
         for name, value in own.items():
             if name in _LISTS:
                 several = isinstance(value, Iterable) and not isinstance(value, str)
                 own[name] = tuple(map(str, value if several else [value]))
             elif name.endswith("_column"):
                 own[name] = str(value)
-        return cls(**own), {k: value for k, value in keywords.items() if k not in names}
+        return cls(**own), {k: value for k, value in keywords.items() if k not in OPTION_NAMES}
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> Self:
+        """From keywords that must all be options."""
+        options, others = cls.split(keywords)
+        if others:
+            raise InputError(f"there is no option {min(others)!r} for reading")
+        return options
 
 
+OPTION_NAMES = frozenset(field.name for field in dataclasses.fields(ReadOptions))
 NO_OPTIONS = ReadOptions()

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxts.data.schema import Schema
-from jaxts.data.tables.cells import BLANKS
+from jaxts.data.tables.cells import LOWER_BLANKS
 from jaxts.errors import InputError
 from jaxts.files import partial_path, write_atomically, write_json
 from jaxts.models.network import Domain
@@ -45,7 +45,7 @@ def write_export(
         "input_shape": [*map(str, axes), width],
         "columns": schema.columns,
         "encoding": schema.encoding and [*map(dataclasses.asdict, schema.encoding.columns)],
-        "blanks": schema.encoding and sorted({blank.lower() for blank in BLANKS}),
+        "blanks": schema.encoding and LOWER_BLANKS,
         "pixels": pixels and [pixels.low, pixels.high],
     }
     # The description vouches for the other two, so it must not outlast them.

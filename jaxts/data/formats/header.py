@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 from jaxts.data.formats.records import Record
 from jaxts.data.image_files import is_image
-from jaxts.data.tables.cells import BLANKS
+from jaxts.data.tables.cells import LOWER_BLANKS
 from jaxts.data.tables.names import LABEL_NAMES
 from jaxts.data.tables.table import folded, title
 from jaxts.errors import InputError
 
 _VALUE = re.compile(r"[-+−($€£]*[.,]?\d[\d.,:/' \u00a0\u202fT+-]*(?:[eE][+-]?\d+)?[%)$€£Z]?")
 _DIGITS = re.compile(r"\d+")
-_BLANKS = {blank.lower() for blank in BLANKS}
 _MOST_TITLES = 30
 
 
@@ -62,7 +61,7 @@ def is_units(row: list[str], below: list[str]) -> bool:
     pairs = [(cell.strip(), other.strip()) for cell, other in zip(row, below, strict=False)]
     over_numbers = [cell for cell, other in pairs if _VALUE.fullmatch(other)]
     over_text = [cell for cell, other in pairs if not _VALUE.fullmatch(other)]
-    worded = sum(cell == "-" or cell.lower() not in _BLANKS for cell in over_numbers)
+    worded = sum(cell == "-" or cell.lower() not in LOWER_BLANKS for cell in over_numbers)
     valued = any(map(_VALUE.fullmatch, over_numbers)) or {*over_text} - {"", "-"}
     return worded > 1 and not valued
 
@@ -99,7 +98,7 @@ def _is_header(names: list[str], body: list[list[str]], known: Known) -> bool | 
     signs = collections.Counter(
         _sign(name, [c[place] for c in body if place < len(c) and c[place]], known)
         for place, name in enumerate(names)
-        if name.lower() not in _BLANKS
+        if name.lower() not in LOWER_BLANKS
     )
     if signs["known"] or signs["word over values"]:
         return bool(signs["known"]) or signs["word over values"] >= signs["value"]
@@ -110,7 +109,7 @@ def _is_header(names: list[str], body: list[list[str]], known: Known) -> bool | 
 
 def _sign(name: str, below: list[str], known: Known) -> str:
     """What a cell of the first row is, beside those `below` it."""
-    below = [cell for cell in below if cell.lower() not in _BLANKS]
+    below = [cell for cell in below if cell.lower() not in LOWER_BLANKS]
     if _VALUE.fullmatch(name):
         return "value"
     if name.lower() in known.named or (

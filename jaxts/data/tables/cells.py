@@ -21,7 +21,7 @@ BLANKS = (
     *("#N/A", "#DIV/0!", "#NUM!", "#VALUE!", "#REF!", "#NULL!"),
 )
 """In upper or lower case."""
-_BLANKS = list({blank.lower() for blank in BLANKS})
+LOWER_BLANKS = sorted({blank.lower() for blank in BLANKS})
 _YES = ("yes", "true", "y", "t", "on", "wahr", "vrai", "1", "1.0")
 _NO = ("no", "false", "n", "f", "off", "falsch", "faux", "0", "0.0")
 _WRAPPER = r"np\.(?:float|int)\d+"  # as in [np.float64(0.5)]
@@ -83,7 +83,7 @@ class Cells:
     def filled(self) -> tuple[np.ndarray, Any]:
         """As `written`, with −1 for a blank."""
         codes, texts = self.written
-        kept = ~texts.str.lower().isin(_BLANKS).to_numpy(bool)
+        kept = ~texts.str.lower().isin(LOWER_BLANKS).to_numpy(bool)
         if kept.all():
             return codes, texts
         places = np.where(kept, kept.cumsum() - 1, -1).astype(np.int32)
@@ -248,7 +248,7 @@ class Cells:
 
     def _list(self, row: int, cell: Any) -> np.ndarray:
         if isinstance(cell, str):
-            blank = cell.strip().lower() in _BLANKS
+            blank = cell.strip().lower() in LOWER_BLANKS
             cell = [] if blank else re.findall(r"[^\s,\[\]{}()]+", re.sub(_WRAPPER, "", cell))
         elif not self._present[row]:
             cell = []

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -66,6 +67,7 @@ def sort_columns(
     if not (rows := len(body.columns[0])):
         raise InputError(f"{table.name}: has no rows")
 
+    @functools.cache  # an id column is read to be judged, and again to be used
     def cells(place: int) -> Cells:
         own = table.header[place] if table.header else ""
         called = f"column {own!r}" if own else f"column {place + table.counts_from}"
