@@ -26,5 +26,5 @@ lint: .venv/installed-torch
 	touch $@
 
 .venv/installed-torch: .venv/installed
-	$(BIN)/python -m pip install --quiet --editable ".[torch]" "torch==2.13.0"
+	$(BIN)/python -m pip install --quiet --editable ".[onnx,torch]" "torch==2.13.0"
 	touch $@

@@ -28,6 +28,7 @@ from jaxts.store.opening import open_folder
 
 # The rules rank pools without the teacher, which feature rows have by default.
 _UNTAUGHT: dict[str, Any] = {"target_balance": "source", "teacher": 0, "choose_after": 0}
+_PHOTOS: dict[str, Any] = {"backbone": "resnet18", "framing": "stretch"}  # weak, so picks differ
 DEFAULT = "default: Score + ClassAMI, with guards"
 SCORE_ALONE = "Transfer Score, with guards"
 
@@ -185,6 +186,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             started = time.perf_counter()
             data: dict[str, Any] = SHIFTS[name].datasets(options.data)
             data |= {} if name.startswith(("mnist", "usps")) else _UNTAUGHT
+            data |= _PHOTOS if "photos" in name else {}
             jaxts.adapt(**data, prune=False, seed=options.seed, out=folder.path)
             folder, seconds = open_folder(folder.path), time.perf_counter() - started
         if folder.summary() is not None:

@@ -30,7 +30,12 @@ def _folder(path: Path, count: int) -> Path:
 
 def waiting_share(images: Path, image_size: int, steps: int) -> float:
     """Fine-tuning source-only, whose step is the shortest and so hides reading the least."""
-    settings = {"frozen": False, "stream": "always", "image_size": image_size}
+    settings = {
+        "backbone": "resnet18",
+        "frozen": False,
+        "stream": "always",
+        "image_size": image_size,
+    }
     trainer, _ = trainer_for("source-only", read_inputs(images, images), **settings)
     assert trainer.stream is not None
     trainer.advance(steps)  # compiles

@@ -36,10 +36,10 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
     write_atomically(path, json.dumps(content, indent=2) + "\n")
 
 
-def append(path: Path, text: str) -> None:
-    """Not atomic: whoever reads the file must allow for a last line that is cut off."""
+def append(path: Path, content: str | bytes) -> None:
+    """Not atomic: whoever reads the file must allow for an end that is cut off."""
     with _synced(path, "ab", name=path) as file:
-        file.write(text.encode())
+        file.write(content.encode() if isinstance(content, str) else content)
 
 
 @contextlib.contextmanager

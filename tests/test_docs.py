@@ -44,6 +44,12 @@ def test_the_example_of_an_own_encoder(tmp_path, monkeypatch):
 
 
 @pytest.mark.extended
+def test_the_example_of_text(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert run_example("docs/text.md")["labels"].tolist() == ["good", "bad"]
+
+
+@pytest.mark.extended
 def test_the_example_of_a_search(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = run_example("docs/selection.md")

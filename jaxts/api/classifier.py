@@ -1,5 +1,6 @@
 """The scikit-learn estimator."""
 
+import dataclasses
 import warnings
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
@@ -12,7 +13,7 @@ from sklearn.base import (
     TransformerMixin,
 )
 from sklearn.metrics import accuracy_score
-from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
+from sklearn.utils import Tags, _safe_indexing, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -22,8 +23,10 @@ from jaxts.config.request import Request, Search
 from jaxts.config.resolving import MethodLike, fields_of, method_class
 from jaxts.config.space import Space
 from jaxts.data.dataset import Dataset
+from jaxts.data.forms import is_frame, is_texts
 from jaxts.data.inputs import read_inputs
 from jaxts.data.layouts import checked
+from jaxts.data.options import ReadOptions
 from jaxts.errors import InputError
 from jaxts.methods import RCA, SourceOnly
 from jaxts.models.network import Domain
@@ -114,7 +117,8 @@ class Classifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMi
         """Train on the labelled rows, and adapt to the unlabelled ones if there are any.
 
         Args:
-            X: [N, D] feature rows, dense, sparse or a DataFrame; or [N, H, W, C] images.
+            X: [N, D] feature rows, dense, sparse or a DataFrame; [N, H, W, C] images; or texts,
+                as a Series or among a DataFrame's columns.
             y: [N] labels.
             target: [M, ...] unlabelled rows like those of `X`.
             sample_domain: in place of `target`, [N] numbers as in skada. The rows of `X` with a
@@ -122,7 +126,10 @@ class Classifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMi
         """
         if y is None:
             raise InputError("Classifier requires y to be passed, but the target y is None")
-        X = validate_data(self, X, ensure_min_samples=2, **_ARRAYS)
+        self._reads_cells = _has_strings(X := _documents(X))
+        X = validate_data(
+            self, X, skip_check_array=self._reads_cells, ensure_min_samples=2, **_ARRAYS
+        )
         y = column_or_1d(y, warn=True)
         check_consistent_length(X, y)
         if target is not None:
@@ -147,8 +154,14 @@ class Classifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMi
 
         request = self._request(has_target=target is not None)
         # As they are: a file's labels are tidied, but these must stay apart and in this order.
-        source = Dataset("X", checked("X", X), np.array(classes.tolist())[indices])
-        inputs = read_inputs(source, X if target is None else target)
+        labels = np.array(classes.tolist())[indices]
+        source = (X, indices) if self._reads_cells else Dataset("X", checked("X", X), indices)
+        columns = [*map(str, getattr(X, "columns", [0]))] if self._reads_cells else []
+        options = ReadOptions(keep_column=tuple(columns))  # none is taken for a label or an id
+        inputs = read_inputs(source, X if target is None else target, options=options)
+        inputs = inputs._replace(
+            source=dataclasses.replace(inputs.source, labels=labels), oracle=None
+        )
         _, self.summary_, self.model_ = train_in_memory(request, inputs, progress=self.verbose)
         self.classes_ = classes
         self._n_features_out = len(self.model_.network.class_weights(self.model_.variables.params))
@@ -208,6 +221,8 @@ class Classifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMi
         return Request(method, own | {"eval_every": _ONCE})
 
     def _like_training(self, X: Any) -> Any:
+        if self._reads_cells:  # its columns are matched as a file's are
+            return _documents(X)
         # Images are resized, so their second axis need not match.
         is_table = len(getattr(X, "shape", ())) < 3
         return validate_data(self, X, reset=False, ensure_2d=is_table, **_ARRAYS)
@@ -219,8 +234,19 @@ class Classifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMi
             return compute(X, self.domain)
         unlabelled = _is_target(sample_domain, X)
         parts = {"source": np.flatnonzero(~unlabelled), "target": np.flatnonzero(unlabelled)}
-        results = [compute(X[rows], domain) for domain, rows in parts.items() if len(rows)]
+        results = [
+            compute(_safe_indexing(X, rows), domain) for domain, rows in parts.items() if len(rows)
+        ]
         return np.concatenate(results)[np.argsort(np.concatenate(list(parts.values())))]
+
+
+def _documents(X: Any) -> Any:
+    """To scikit-learn a list of strings is texts, where to `jaxts.fit` it is files."""
+    return np.array(X, object) if isinstance(X, list | tuple) and X and isinstance(X[0], str) else X
+
+
+def _has_strings(X: Any) -> bool:
+    return is_texts(X) or (is_frame(X) and any(is_texts(column) for _, column in X.items()))
 
 
 def _is_target(sample_domain: Any, X: Any) -> np.ndarray:

@@ -38,8 +38,8 @@ def fit(
     The same call resumes a run that was cut short, and returns the result of a finished one.
 
     Args:
-        source: labelled images or feature rows: a file, a folder, `tfds:NAME[:SPLIT]`, a
-            DataFrame or an `(x, y)` pair; or a list of those, which are all used.
+        source: labelled images, rows or texts: a file, a folder, `tfds:NAME[:SPLIT]`, a
+            DataFrame or an `(x, y)` pair, where `x` may be a Series of texts; or a list of those.
         target: the same, or `x` alone. Its labels only give `oracle_accuracy`. With no source
             and no target, MNIST is adapted to the UCI digits.
         target_test: labelled target data on which to measure `oracle_accuracy`.
@@ -49,7 +49,7 @@ def fit(
         method: a name from `jaxts train --help`, or your own `jaxts.Method`.
         preset: the name of a set of published settings.
         encoder: your own Flax module, from a batch to [N, ..., D], to use as the backbone.
-        backbone_weights: a folder with timm's `model.safetensors`, in place of the hub.
+        backbone_weights: a folder with the backbone's files, in place of the hub.
         out: the run folder; by default one under `runs/` that is named for the configuration.
             If it holds this run already, its stored settings take the place of the defaults.
         tensorboard: whether to log the metrics to `tensorboard/` in that folder.

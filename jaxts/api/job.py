@@ -17,7 +17,7 @@ from jaxts.data.inputs import Inputs
 from jaxts.data.schema import Schema
 from jaxts.errors import DivergedError, InputError
 from jaxts.files import write_json
-from jaxts.models.parts import Variables
+from jaxts.models.backbones import Pretrained
 from jaxts.report.page import write_report
 from jaxts.runner import hosts
 from jaxts.runner.console import announce
@@ -105,8 +105,8 @@ def _settle(
     read: Callable[[], Inputs],
     out: str | os.PathLike[str] | None,
     progress: bool,
-) -> tuple[Inputs, Folder, Manifest, Variables | None]:
-    """The data, the folder, what it is to hold, and the variables that a backbone starts from."""
+) -> tuple[Inputs, Folder, Manifest, Pretrained | None]:
+    """The data, the folder, what it is to hold, and what a backbone starts from."""
     with hosts.all_or_none():
         inputs, fresh = read(), None
         schema = Schema.of(inputs)

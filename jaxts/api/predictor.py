@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
-import jax
 import numpy as np
 from flax import nnx
 
+from jaxts.api.export import export
 from jaxts.config.manifest import Manifest
 from jaxts.data.arrays import Rows
 from jaxts.data.dataset import Dataset, Label
@@ -18,11 +18,12 @@ from jaxts.data.options import ReadOptions
 from jaxts.errors import InputError
 from jaxts.models.network import Domain, HeadName
 from jaxts.models.parts import OwnEncoder, Variables
-from jaxts.runner.inference import averaged, averaged_logits, confidence_of, infer
+from jaxts.runner.inference import averaged_logits, confidence_of, infer
+from jaxts.runner.keeping import Keeper
 from jaxts.runner.preprocessing import Preprocessing
 from jaxts.selection.records import BASELINE, Key, all_evaluations
 from jaxts.selection.selector import Selector
-from jaxts.store.exporting import trace_export, write_export
+from jaxts.store.exporting import DESCRIPTION, Format
 from jaxts.store.folder import Folder, reading
 from jaxts.store.opening import open_folder
 
@@ -48,6 +49,7 @@ class Predictor:
         members: each network whose probabilities it averages, with its weights; often just one.
         method, step: of the first of them, which also gives the `features`.
         finished: False if the run was cut short, so that a better checkpoint may yet come.
+        progress: set it to see a frozen backbone's progress on standard error.
     """
 
     def __init__(
@@ -62,6 +64,7 @@ class Predictor:
         trial, (self.network, self.variables) = manifest.trials[number], self.members[0]
         self.preprocessing = preprocessing.seeing_target(trial.sees_target)
         self.classes, self.method, self.finished = manifest.schema.classes, trial.method, finished
+        self._manifest, self.progress = manifest, False
 
     def read(self, data: Data, **options: Any) -> Dataset:
         """`data` as `predict` takes it. Its `notes` say what was left out.
@@ -78,7 +81,7 @@ class Predictor:
     def predict(
         self, data: Data, *, domain: Domain = "target", head: HeadName = "class"
     ) -> Predictions:
-        """Classify raw images of any size, or raw feature rows.
+        """Classify raw images of any size, raw rows of a table, or a Series of texts.
 
         Args:
             data: anything that `jaxts.fit` takes as a target.
@@ -87,51 +90,42 @@ class Predictor:
         """
         self._check(domain, head)
         dataset = self.read(data)
-        return self._predictions(dataset, self.preprocessing.apply(dataset, domain), domain, head)
+        return self._predictions(dataset, self._rows(dataset, domain), domain, head)
 
     def predict_with_features(
         self, data: Data, *, domain: Domain = "target", head: HeadName = "class"
     ) -> tuple[Predictions, np.ndarray]:
         """`predict` and `features`, with one pass through a frozen backbone."""
         self._check(domain, head)
-        rows = self.preprocessing.apply(dataset := self.read(data), domain)
-        rows = rows if self.preprocessing.backbone is None else rows[:]
+        rows = self._rows(dataset := self.read(data), domain)
         features = np.asarray(infer(self.network, self.variables, rows, domain).features)
         return self._predictions(dataset, rows, domain, head), features
 
     def features(self, data: Data, *, domain: Domain = "target") -> np.ndarray:
         """The [N, D] inputs of the last linear layer. The arguments are those of `predict`."""
         self._check(domain, "class")
-        rows = self.preprocessing.apply(self.read(data), domain)
+        rows = self._rows(self.read(data), domain)
         return np.asarray(infer(self.network, self.variables, rows, domain).features)
 
-    def export(self, folder: str | os.PathLike[str], *, domain: Domain = "target") -> None:
-        """Write the weights, and a `jax.export` program from raw rows of `domain` to logits."""
+    def export(
+        self, folder: str | os.PathLike[str], *, domain: Domain = "target", format: Format = "jax"
+    ) -> list[str]:
+        """Write a program from raw inputs of `domain` to logits, and return its files' names.
+
+        `format` is "jax", for a `jax.export` program and the weights, or "onnx".
+        """
         self._check(domain, "class")
-        parts = [
-            {
-                "params": {name: part for name, part in params.items() if name != "adversary"},
-                "statistics": statistics[domain],
-            }
-            for _, (params, statistics) in self.members
+        return [
+            *export(self.preprocessing, self.members, Path(folder), domain, format),
+            DESCRIPTION,
         ]
 
-        def logits(inputs: jax.Array) -> jax.Array:
-            x = self.preprocessing.apply(inputs, domain)
-            return averaged([net.infer(*own, x, domain).logits for net, own in self.members])
-
-        try:
-            program = trace_export(self._schema, domain, logits)
-        except Exception as error:
-            if self.network.own_encoder is None:
-                raise
-            raise InputError(f"encoder cannot be traced for any batch size: {error}") from error
-        tensors = {
-            **(parts[0] if len(parts) == 1 else {"members": dict(enumerate(parts))}),
-            "frozen_backbone": self.preprocessing.backbone,
-            "scaling": self.preprocessing.scaling(domain),
-        }
-        write_export(Path(folder), self._schema, domain, program, tensors)
+    def _rows(self, dataset: Dataset, domain: Domain) -> Rows:
+        """Training may have left these very rows' features in the cache."""
+        if self.preprocessing.backbone is None:
+            return self.preprocessing.apply(dataset, domain)
+        use: Any = "none" if self.network.own_encoder else "read"  # whose code may have changed
+        return Keeper(self._manifest, use, self.progress).rows(self.preprocessing, dataset, domain)
 
     def _predictions(
         self, dataset: Dataset, rows: Rows, domain: Domain, head: HeadName

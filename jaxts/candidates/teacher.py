@@ -22,16 +22,21 @@ class Blend(NamedTuple):
     moved_smoothed: float = 1.0
     mixture: float = 0.4
     balance: float = 0.2  # the power of the average's own class shares that it is multiplied by
+    strength: float = 3.0  # scikit-learn's C, for the source's linear model
 
 
 MIXTURE = Blend(0.0, 0.0, 0.0, 0.0, 1.0, 0.0)
 """For a scout's features, whose clusters are far more telling than their linear boundaries."""
+ACROSS_TOPICS = Blend(2.0, 1.0, 0.0, 1.0, 0.0, 0.4, strength=1.0)
+"""For texts of two classes, whose clusters and weaker directions are those of their topics."""
 
 
-def source_model(classes: int, source: jax.Array, labels: jax.Array, learnt: jax.Array) -> Linear:
+def source_model(
+    classes: int, source: jax.Array, labels: jax.Array, learnt: jax.Array, strength: float
+) -> Linear:
     """Logistic regression on the rows to be `learnt`, in which each class weighs the same."""
     weights = learnt / jnp.bincount(labels, length=classes)[labels]
-    return fit_linear(source, labels, weights, classes, _penalty(3, len(source), classes))
+    return fit_linear(source, labels, weights, classes, _penalty(strength, len(source), classes))
 
 
 def candidates(

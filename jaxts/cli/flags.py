@@ -38,6 +38,7 @@ def add_inputs(command: argparse.ArgumentParser) -> None:
         ("--ignore-column", "COLUMN", "no feature"),
         ("--keep-column", "COLUMN", "a feature, though it looks like an id or like the label"),
         ("--categorical", "COLUMN", "its numbers are codes, and not amounts"),
+        ("--text-column", "COLUMN", "it holds free text, to embed (default: judged by its cells)"),
     ):
         group.add_argument(flag, action="extend", nargs="+", metavar=metavar, help=description)
     group.add_argument(
@@ -70,7 +71,7 @@ def add_inputs(command: argparse.ArgumentParser) -> None:
         "--backbone-weights",
         type=Path,
         metavar="FOLDER",
-        help="holds timm's model.safetensors (default: the Hugging Face hub)",
+        help="holds model.safetensors and any tokenizer.json (default: the Hugging Face hub)",
     )
 
 
@@ -124,7 +125,7 @@ def _flag_options(field: dataclasses.Field[Any]) -> dict[str, Any]:
     default = f"{field.default}"
     if field.name in FEATURE_ROWS:
         default += f"; {FEATURE_ROWS[field.name]} for feature rows"
-    elif field.name in ("backbone", "frozen", "image_size"):
+    elif field.name in ("backbone", "frozen", "image_size", "framing"):
         default = "chosen for the data"
     description = f"{field.metadata['description']} (default: {default})"
     if value_type(field) is bool:

@@ -19,6 +19,7 @@ from jaxts.errors import InputError
 from jaxts.files import replacing, write_atomically
 from jaxts.models.network import Domain, HeadName
 
+_FEW_ROWS = 100  # take no time worth showing
 _HEADER = ("id", "label", "confidence")
 _FORMULA = re.compile(r"(?![+-]\d+\Z) *[=+\-@\t\r\n]")  # but "-1" stays a number
 
@@ -71,6 +72,7 @@ def _predict(
         raise InputError(f"{features}: features are saved as an .npy or an .npz")
     predictor = load(folder)
     dataset = predictor.read(data, **options)
+    predictor.progress = len(dataset) > _FEW_ROWS
     if features is None:
         predictions = predictor.predict(dataset, domain=domain, head=head)
     else:

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -11,11 +12,12 @@ from jaxts.data.dataset import Dataset
 from jaxts.data.schema import Schema
 from jaxts.errors import InputError
 from jaxts.methods import Logistic
-from jaxts.models.backbones import BACKBONES
+from jaxts.models.architecture import Architecture
+from jaxts.models.backbones import BACKBONES, PICTURES, TEXTS, held_in
 from jaxts.training.recipe import Recipe
 
 PHOTO_SIDE = 64  # from this short side on, a pretrained network beats one trained from scratch
-_PHOTO_BACKBONE = "resnet18"
+_PHOTO_BACKBONE, _TEXT_BACKBONE = "dinov2-small", "minilm"
 _LARGEST_OWN_SIDE = 224
 _RESIDENT_ON_CPU = 2**27  # bytes; streaming costs a CPU next to nothing
 _RESIDENT_ON_ACCELERATOR = 2**32  # they pass through the host's memory
@@ -45,20 +47,32 @@ def defaults_for(
     target: Dataset,
     *,
     own_encoder: bool = False,
+    weights: Path | None = None,
 ) -> dict[str, Any]:
+    """`weights` is the user's folder of pretrained ones."""
     from_scratch = preset is not None or settings.get("network", "mlp") not in ("mlp", "linear")
     side = 0 if source.is_table else min(source.short_side, target.short_side)
-    usual = _PHOTO_BACKBONE if side >= PHOTO_SIDE and not from_scratch else "none"
-    backbone = settings.get("backbone", "own" if own_encoder else usual)
+    if "backbone" in settings or own_encoder:
+        backbone = settings.get("backbone", "own")
+    elif source.texts is not None:
+        backbone = (weights and held_in(weights, TEXTS)) or _TEXT_BACKBONE
+    elif side >= PHOTO_SIDE and not from_scratch:
+        backbone = (weights and held_in(weights, PICTURES)) or _PHOTO_BACKBONE
+    else:
+        backbone = "none"
     if backbone == "none":
         return _for_rows(source) if source.is_table else {}
 
-    frozen = settings.get("frozen", not own_encoder and jax.default_backend() == "cpu")
+    frozen = settings.get("frozen", not own_encoder)
     defaults = _for_rows(source) if frozen or source.is_table else FINE_TUNING
     defaults = defaults | {"backbone": backbone, "frozen": frozen}
-    if not source.is_table:
-        known = BACKBONES.get(backbone)
-        defaults["image_size"] = known.image_size if known else min(side, _LARGEST_OWN_SIDE)
+    if backbone in PICTURES:
+        defaults["image_size"] = PICTURES[backbone].size
+        defaults["framing"] = "stretch" if settings.get("pad_images") else "crop"
+        if not frozen:
+            defaults["backbone_rate"] = BACKBONES[backbone].family.tuning_rate
+    elif not source.is_table:
+        defaults["image_size"] = min(side, _LARGEST_OWN_SIDE)
     if own_encoder:
         defaults["backbone_rate"] = 1.0  # it may not be pretrained
     return defaults
@@ -91,11 +105,17 @@ def without_auto(recipe: Recipe, schema: Schema) -> Recipe:
 def _prepared_bytes(recipe: Recipe, schema: Schema) -> int:
     architecture, target = recipe.architecture, schema.target.rows
     rows = schema.source.rows + target + min(target, recipe.plan.score_rows)
+    if schema.is_table:
+        return rows * 4 * (schema.width + embedded_width(schema, architecture))
     if architecture.frozen and architecture.backbone in BACKBONES:
         return rows * 4 * BACKBONES[architecture.backbone].width
-    return (
-        rows * (4 if schema.is_table else 2) * math.prod(schema.row_shape(architecture.image_size))
-    )
+    return rows * 2 * math.prod(schema.row_shape(architecture.image_size))
+
+
+def embedded_width(schema: Schema, architecture: Architecture) -> int:
+    """How many features a row's texts add to its others."""
+    name = architecture.backbone
+    return len(schema.texts) * BACKBONES[name].width if name in TEXTS else 0
 
 
 def _most_resident_bytes() -> float:
@@ -108,12 +128,19 @@ def _most_resident_bytes() -> float:
 def check_for_data(recipe: Recipe, source: Dataset) -> None:
     """Refuse settings that would have no effect on this data."""
     architecture = recipe.architecture
-    known, mlp = BACKBONES.get(architecture.backbone), architecture.is_dense()
+    known, mlp = PICTURES.get(architecture.backbone), architecture.is_dense()
     backbone, augmented = architecture.backbone != "none", not recipe.augmentation.is_off()
-    smallest = known.smallest_image if known else 0
+    smallest = known.smallest if known else 0
     solved = isinstance(recipe.method, Logistic)
     rows = f"{source.name}: holds feature rows, but"
+    has_texts, takes_texts = source.texts is not None, architecture.backbone in TEXTS
     refusals = {
+        f"{source.name}: holds free text, which needs a backbone of {' or '.join(TEXTS)}; "
+        "or give its column as --ignore-column": has_texts and not takes_texts,
+        f"{source.name}: holds no free text for {architecture.backbone}; give a --text-column": (
+            takes_texts and not has_texts
+        ),
+        f"{architecture.backbone} is always frozen": takes_texts and not architecture.frozen,
         f"{recipe.method.name} needs feature rows or a frozen backbone": (
             solved and (architecture.trains_backbone() or not (source.is_table or backbone))
         ),
@@ -131,6 +158,9 @@ def check_for_data(recipe: Recipe, source: Dataset) -> None:
         ),
         f"{architecture.backbone} needs an image-size of at least {smallest}": (
             architecture.image_size < smallest
+        ),
+        "framing crop is for a pretrained network, and does not go with pad-images": (
+            architecture.framing == "crop" and (not known or architecture.pad_images)
         ),
         "frozen needs a backbone": architecture.frozen and not backbone,
         "a frozen backbone sees each image once, so augmentation needs --no-frozen": (

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import os
 from pathlib import Path
 from typing import Any
 
@@ -16,29 +15,32 @@ from jaxts.data.arrays import digest, fingerprint
 from jaxts.errors import InputError
 from jaxts.methods.base import Method, Terms
 from jaxts.methods.forward import Batch
-from jaxts.models.backbones import BACKBONES, pretrained
+from jaxts.models.backbones import BACKBONES, Pretrained, pretrained
 from jaxts.models.network import Network
 from jaxts.models.parts import OwnEncoder, Variables
 from jaxts.training.step import loss_terms
 
 
 def with_backbone(
-    manifest: Manifest, encoder: nnx.Module | None, weights: str | os.PathLike[str] | None
-) -> tuple[Manifest, Variables | None]:
-    """The manifest with its backbone recorded, and the variables that the backbone starts from."""
+    manifest: Manifest, encoder: nnx.Module | None, weights: Path | None
+) -> tuple[Manifest, Pretrained | None]:
+    """The manifest with its backbone recorded, and what the backbone starts from."""
     name = manifest.settings["backbone"]
     if (name == "own") != (encoder is not None):
         raise InputError("backbone 'own' goes with the encoder argument of jaxts.fit, and no other")
     if name in BACKBONES:
-        variables = pretrained(name, None if weights is None else Path(weights))
-        return dataclasses.replace(manifest, backbone=BackboneRecord(_sha(variables))), variables
+        start = pretrained(name, weights)
+        sha256 = _sha(start.variables)
+        if start.tokenizer:
+            sha256 = digest([sha256, start.tokenizer.identity])
+        return dataclasses.replace(manifest, backbone=BackboneRecord(sha256)), start
     if weights is not None:
-        raise InputError(f"backbone-weights needs a backbone of {' or '.join(BACKBONES)}")
+        raise InputError(f"backbone-weights needs a backbone: one of {', '.join(BACKBONES)}")
     if encoder is None:
         return manifest, None
     own = OwnEncoder(encoder, manifest.row_shape)
     record = BackboneRecord(digest([_sha(own.init()), own.program]), own.layout)
-    return dataclasses.replace(manifest, backbone=record, own_encoder=own), own.init()
+    return dataclasses.replace(manifest, backbone=record, own_encoder=own), Pretrained(own.init())
 
 
 def with_method_code(manifest: Manifest) -> Manifest:

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 from typing import Any, Literal, Self
 
+from jaxts.config.defaults import embedded_width
 from jaxts.config.resolving import resolve, section_of
 from jaxts.config.space import changes_of
 from jaxts.data.schema import Schema
@@ -117,7 +118,7 @@ class Manifest:
 
     def network(self, trial: int) -> Network:
         own, schema = self.trials[trial], self.schema
-        sizes = schema.width, len(schema.classes)
+        sizes = schema.width + embedded_width(schema, own.architecture), len(schema.classes)
         return Network(own.architecture, *sizes, own.adversary, self.own_encoder)
 
     def recipe(self, trial: int) -> Recipe:

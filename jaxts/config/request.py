@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from jaxts.data.inputs import Inputs
 from jaxts.data.schema import Schema
 from jaxts.errors import InputError
 from jaxts.methods import METHODS
-from jaxts.models.parts import Variables
+from jaxts.models.backbones import Pretrained
 from jaxts.training.recipe import Recipe
 
 SEARCH_SCORE_ROWS = 2_000  # a search scores many more checkpoints than a run does
@@ -49,8 +50,8 @@ class Request:
         if self.search and given.get("early_stop"):
             raise InputError("early-stop is for jaxts train; a search stops hopeless trials itself")
 
-    def fresh(self, inputs: Inputs, schema: Schema) -> tuple[Manifest, Variables | None]:
-        """The manifest by today's defaults, and the variables that its backbone starts from."""
+    def fresh(self, inputs: Inputs, schema: Schema) -> tuple[Manifest, Pretrained | None]:
+        """The manifest by today's defaults, and what its backbone starts from."""
         base = resolve(self.method, self.preset, self.settings, self._defaults(inputs))
         base = without_auto(base, schema)
         known_shares(base.plan.target_balance, schema.classes, np.ones(len(schema.classes)))
@@ -72,7 +73,7 @@ class Request:
 
     def resumed(
         self, held: Manifest, schema: Schema, folder: object
-    ) -> tuple[Manifest, Variables | None]:
+    ) -> tuple[Manifest, Pretrained | None]:
         """As `fresh`, with the settings of `held` for defaults. Other work is refused."""
         count, space, prune = self.search or Search()
         preset = PRESETS[self.preset] if self.preset and self.preset != held.preset else {}
@@ -113,9 +114,13 @@ class Request:
         kind = self.preset or manifest.settings["backbone" if manifest.backbone else "network"]
         return f"{manifest.method}-{kind}-{short}"
 
+    @property
+    def _weights(self) -> Path | None:
+        return None if self.backbone_weights is None else Path(self.backbone_weights)
+
     def _defaults(self, inputs: Inputs) -> dict[str, Any]:
-        own = self.encoder is not None
-        defaults = defaults_for(self.preset, self.settings, *inputs[:2], own_encoder=own)
+        given: Any = {"own_encoder": self.encoder is not None, "weights": self._weights}
+        defaults = defaults_for(self.preset, self.settings, *inputs[:2], **given)
         return defaults | ({"score_rows": SEARCH_SCORE_ROWS} if self.search else {})
 
     def _with_trials(self, manifest: Manifest, base: Recipe) -> Manifest:
@@ -130,6 +135,6 @@ class Request:
             raise InputError("space: two of its methods have the same name")
         return dataclasses.replace(manifest, trials=trials, own_methods=own)
 
-    def _with_fingerprints(self, manifest: Manifest) -> tuple[Manifest, Variables | None]:
-        manifest, backbone = with_backbone(manifest, self.encoder, self.backbone_weights)
+    def _with_fingerprints(self, manifest: Manifest) -> tuple[Manifest, Pretrained | None]:
+        manifest, backbone = with_backbone(manifest, self.encoder, self._weights)
         return with_method_code(manifest), backbone

@@ -15,13 +15,14 @@ from jaxts.config.resolving import method_class, resolve, settings_of
 from jaxts.errors import InputError
 from jaxts.methods import METHODS, RCA, SourceOnly
 from jaxts.methods.base import Method
+from jaxts.models.backbones import TEXTS
 from jaxts.training.recipe import Recipe
 
 MAX_TRIALS = 1_000
 _MAX_FILE_BYTES = 2**20
 # They decide how the data is prepared and scored, or mean nothing in a search.
 SHARED_SETTINGS = (
-    *("backbone", "frozen", "image_size", "pad_images", "precision"),
+    *("backbone", "frozen", "image_size", "pad_images", "framing", "reduce_jpeg", "precision"),
     *("score_rows", "probes", "neighbors", "stream", "early_stop", "target_balance", "metric"),
 )
 
@@ -86,8 +87,11 @@ def _usual(base: Recipe) -> list[Entry]:
         return {"method": "rca", **changes}
 
     if settings["teacher"] and base.architecture.is_dense() and not trains_backbone:
-        # The last two lack the teacher's term, so they do not copy all its mistakes.
         linear = [{"method": name} for name in ("logistic", "teacher")]
+        if settings["backbone"] in TEXTS and not settings["teacher_fades"]:
+            # Texts cluster by topic, to which two classes drift without the teacher.
+            return [*linear, rca(), rca(**scaled(vat_radius=2))]
+        # The last two lack the teacher's term, so they do not copy all its mistakes.
         return [*linear, rca(), rca(teacher=0.0), {"method": "vada"}]
     # Not MCC: it is certain of every row, right or wrong, and so tops the score with a worse model.
     others = [{"method": name} for name in ("vada", "dann", "dan", "adabn")]

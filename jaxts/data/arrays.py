@@ -60,12 +60,7 @@ def mapped(function: Callable[[np.ndarray], np.ndarray], array: Rows) -> LazyRow
     return LazyRows((len(array), *first.shape[1:]), first.dtype, lambda rows: function(array[rows]))
 
 
-def converted(
-    function: Callable[[Any], Any],
-    array: Any,
-    row_shape: tuple[int, ...],
-    most_rows: int | None = None,
-) -> Any:
+def converted(function: Callable[[Any], Any], array: Any, row_shape: tuple[int, ...]) -> Any:
     """As `mapped`, to float32 rows that may be far smaller: a read takes its input in chunks.
 
     An array that is being traced, as for an export, is converted at once.
@@ -74,7 +69,7 @@ def converted(
         return function(array)
 
     def read(rows: Index) -> np.ndarray:
-        return np.concatenate([function(part) for part in chunks(subset(array, rows), most_rows)])
+        return np.concatenate([function(part) for part in chunks(subset(array, rows))])
 
     return LazyRows((len(array), *row_shape), np.dtype(np.float32), read)
 
@@ -99,6 +94,12 @@ def concatenated(arrays: Sequence[Rows]) -> LazyRows:
         return found
 
     return LazyRows((int(starts[-1]), *shape), dtype, read)
+
+
+def side_by_side(left: Rows, right: Rows) -> LazyRows:
+    shape = len(left), left.shape[1] + right.shape[1]
+    dtype = np.result_type(left.dtype, right.dtype)
+    return LazyRows(shape, dtype, lambda rows: np.hstack([left[rows], right[rows]]))
 
 
 def chunks(array: Rows, most_rows: int | None = None) -> Iterator[np.ndarray]:

@@ -1,6 +1,8 @@
 """Decoded data on disk. An entry is named for all that decides its content, so none goes stale."""
 
 import hashlib
+import io
+import math
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -10,7 +12,7 @@ import filelock
 import numpy as np
 
 from jaxts.data.arrays import LazyRows, on_disk
-from jaxts.files import replacing
+from jaxts.files import append, replacing
 
 _LAYOUT = 1  # raise it when the same key would give other content
 
@@ -27,36 +29,86 @@ def entry(
     is_whole: Callable[[Path], bool],
 ) -> Path:
     """The file for `key`. `write` fills it if it is not there yet, or has been damaged."""
-    name = hashlib.sha256(repr((_LAYOUT, *key)).encode()).hexdigest()[:32]
-    path = folder() / f"{name}{suffix}"
 
-    def is_usable() -> bool:
+    def make(path: Path) -> None:
+        with replacing(path) as file:
+            write(file, path)
+
+    return _made(_path(key, suffix), make, is_whole)
+
+
+def rows(
+    key: Iterable[object], count: int, make: Callable[[int], Iterable[np.ndarray]]
+) -> LazyRows:
+    """`count` rows. `make` yields those from a given row on, in chunks, until all are stored.
+
+    The rows that it had yielded before a kill are kept.
+    """
+
+    def fill(path: Path) -> None:
+        unfinished = path.with_suffix(".unfinished")
         try:
-            return is_whole(path)
-        except (OSError, ValueError, EOFError):
-            return False
+            if (done := _whole_rows(unfinished)) < count:
+                for chunk in make(done):
+                    header = b"" if done else _header(chunk, count)
+                    append(unfinished, header + chunk.tobytes())
+                    done += len(chunk)
+        except Exception:  # such as a faulty image or a full disk, which no repeat gets past
+            unfinished.unlink(missing_ok=True)
+            raise
+        unfinished.replace(path)
 
-    if not is_usable():
+    return on_disk(_made(_path(key, ".npy"), fill, lambda path: len(on_disk(path)) == count))
+
+
+def existing_rows(key: Iterable[object], count: int) -> LazyRows | None:
+    """What `rows` has stored, if anything."""
+    path = _path(key, ".npy")
+    return on_disk(path) if _passes(lambda p: len(on_disk(p)) == count, path) else None
+
+
+def _path(key: Iterable[object], suffix: str) -> Path:
+    return folder() / (hashlib.sha256(repr((_LAYOUT, *key)).encode()).hexdigest()[:32] + suffix)
+
+
+def _made(path: Path, make: Callable[[Path], None], is_whole: Callable[[Path], bool]) -> Path:
+    if not _passes(is_whole, path):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds users' data
         with filelock.FileLock(path.with_suffix(".lock")):
-            if not is_usable():
-                with replacing(path) as file:
-                    write(file, path)
+            if not _passes(is_whole, path):
+                make(path)
     return path
 
 
-def rows(key: Iterable[object], count: int, make: Callable[[], Iterable[np.ndarray]]) -> LazyRows:
-    """The `count` rows that `make` yields in chunks, which is called only the first time."""
+def _passes(check: Callable[[Path], bool], path: Path) -> bool:
+    try:
+        return check(path)
+    except (OSError, ValueError, EOFError):
+        return False
 
-    def write(file: BinaryIO, _: Path) -> None:
-        for chunk in make():
-            if not file.tell():
-                header = {
-                    "descr": np.lib.format.dtype_to_descr(chunk.dtype),
-                    "fortran_order": False,
-                    "shape": (count, *chunk.shape[1:]),
-                }
-                np.lib.format.write_array_header_1_0(file, header)
-            file.write(np.ascontiguousarray(chunk).data)
 
-    return on_disk(entry(key, ".npy", write, lambda path: len(on_disk(path)) == count))
+def _header(chunk: np.ndarray, count: int) -> bytes:
+    fields = {
+        "descr": np.lib.format.dtype_to_descr(chunk.dtype),
+        "fortran_order": False,
+        "shape": (count, *chunk.shape[1:]),
+    }
+    np.lib.format.write_array_header_1_0(header := io.BytesIO(), fields)
+    return header.getvalue()
+
+
+def _whole_rows(path: Path) -> int:
+    """How many an unfinished `.npy` holds. What is not part of them is cut off."""
+    with path.open("a+b") as file:
+        file.seek(0)
+        try:
+            np.lib.format.read_magic(file)
+            shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+        except ValueError:
+            done = end = 0
+        else:
+            start, size = file.tell(), math.prod(shape[1:]) * dtype.itemsize
+            done = min(shape[0], (path.stat().st_size - start) // size)
+            end = done and start + done * size
+        file.truncate(end)
+    return done

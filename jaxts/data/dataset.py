@@ -1,4 +1,4 @@
-"""Checked images or feature rows, with their labels, wherever they came from."""
+"""Checked images, feature rows or texts, with their labels, wherever they came from."""
 
 import dataclasses
 import functools
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxts.data.arrays import Rows, fingerprint, mapped, subset
+from jaxts.data.arrays import Rows, digest, fingerprint, mapped, subset
 from jaxts.data.image_files import ImageFiles
 from jaxts.data.labels import Label, checked_labels, matched_by
 from jaxts.data.layouts import checked
@@ -33,6 +33,7 @@ class Dataset:
     open_width: bool = False  # further features may exist, and are zero in every row
     counts_from_one: bool = False  # dense svmlight, whose first feature is there only as a filler
     pixel_range: tuple[float, float] | None = None  # black and white, if the user gave them
+    texts: np.ndarray | None = None  # [N, T] strings, beside the D features, which may be none
 
     def __len__(self) -> int:
         return len(self.x)
@@ -55,9 +56,16 @@ class Dataset:
         """Features, or colour channels."""
         return self.x.channels if isinstance(self.x, ImageFiles) else self.x.shape[-1]
 
+    @property
+    def text_count(self) -> int:
+        """In each row."""
+        return 0 if self.texts is None else self.texts.shape[1]
+
     @functools.cached_property
     def sha256(self) -> str:
-        """A digest of `x` alone."""
+        """A digest of `x` and any texts."""
+        if self.texts is not None:
+            return digest([fingerprint(self.table), *map(digest, self.texts.tolist())])
         return self.x.sha256 if isinstance(self.x, ImageFiles) else fingerprint(self.x)
 
     def describe(self) -> str:
@@ -67,7 +75,9 @@ class Dataset:
             width, height = sizes[np.repeat(middle, counts[middle])[len(self) // 2]]
             mixed, channels = "mixed sizes, typically " if len(sizes) > 1 else "", self.x.channels
         elif self.is_table:
-            return f"{_count(len(self), 'row')} of {_count(self.x.shape[1], 'feature')}"
+            parts = {"feature": self.width, "text": self.text_count}
+            held = " and ".join(_count(count, noun) for noun, count in parts.items() if count)
+            return f"{_count(len(self), 'row')} of {held}"
         else:
             mixed, (_, height, width, channels) = "", self.x.shape
         kind = "colour" if channels == 3 else "grey"
@@ -108,6 +118,7 @@ class Dataset:
             x=self.x.take(rows) if isinstance(self.x, ImageFiles) else subset(self.x, rows),
             labels=None if self.labels is None else self.labels[rows],
             ids=None if self.ids is None else [self.ids[row] for row in rows],
+            texts=None if self.texts is None else self.texts[rows],
         )
 
     def in_content_order(self) -> "Dataset":

@@ -13,11 +13,19 @@ from jaxts.errors import InputError
 
 One = str | os.PathLike[str] | ArrayLike | tuple[Any, Any] | Mapping[str, Any] | Dataset
 Data = One | Sequence[One]
-"""A path, `tfds:NAME[:SPLIT]`, an array, a DataFrame, `(x, y)` or a mapping of both; or a list."""
+"""A path, `tfds:NAME[:SPLIT]`, an array, a DataFrame, a Series, `(x, y)` or a mapping of both; or
+a list."""
 
 
 def is_frame(data: Any) -> bool:
     return hasattr(data, "iloc") and hasattr(data, "columns")  # without importing pandas
+
+
+def is_texts(data: Any) -> bool:
+    """Whether it is a Series, or an array of one axis, with strings."""
+    if getattr(data, "ndim", 0) != 1 or data.dtype.kind not in "OUT":
+        return False
+    return any(isinstance(cell, str) for cell in data)
 
 
 def is_list_of_inputs(data: Any, *, of_rows: bool) -> bool:
@@ -29,7 +37,11 @@ def is_list_of_inputs(data: Any, *, of_rows: bool) -> bool:
     def is_input(item: Any) -> bool:
         if isinstance(item, tuple):
             return len(item) == 2 and (is_input(item[0]) or np.ndim(item[0]) > 1)
-        if isinstance(item, str | os.PathLike | Mapping | Dataset) or is_frame(item):
+        if (
+            isinstance(item, str | os.PathLike | Mapping | Dataset)
+            or is_frame(item)
+            or is_texts(item)
+        ):
             return True
         shape: Sequence[int] = getattr(item, "shape", ())
         if len(shape) == 2:
@@ -49,14 +61,20 @@ def as_pair(data: Any, name: str) -> tuple[Any, Any]:
 
 def as_table(x: Any, encoding: Encoding | None) -> Any:
     """Rows in memory that have the source's cells, and not yet its features, as a DataFrame."""
-    if not (encoding and encoding.columns[0].fill + encoding.columns[0].categories):
+    if is_texts(x):  # its name need not be the source's
+        import pandas as pd
+
+        return pd.Series(x).to_frame().set_axis(range(1), axis="columns")
+    if not (
+        encoding and (encoding.texts or encoding.columns[0].fill + encoding.columns[0].categories)
+    ):
         return x
     if not isinstance(x, list) and type(x) is not np.ndarray:
         return x
     import pandas as pd
 
     cells = np.array(x, object) if isinstance(x, list) else x
-    plain = cells.dtype.kind in "biuf" and np.isfinite(cells).all()
+    plain = not encoding.texts and cells.dtype.kind in "biuf" and np.isfinite(cells).all()
     if cells.ndim != 2 or (plain and cells.shape[1] == len(encoding.features)):
         return x
     return pd.DataFrame(cells)

@@ -33,6 +33,7 @@ _UPRIGHT = {  # by EXIF orientation; Pillow's own function also rewrites the tag
 }
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}
 _FILES_PER_TASK = 256
+_LARGE = 4_000_000  # pixels
 _FACTS = np.dtype(
     [("digest", "S32"), ("size", "i4", 2), ("colour", "?"), ("low", "f8"), ("high", "f8")]
 )
@@ -62,9 +63,9 @@ class ImageFiles:
     def __len__(self) -> int:
         return len(self._files)
 
-    def read(self, index: int) -> np.ndarray:
-        """[1, H, W, 1 or 3], in the stored depth."""
-        return read_image(self._files[index])
+    def read(self, index: int, least_side: int | None = None) -> np.ndarray:
+        """As `read_image`."""
+        return read_image(self._files[index], least_side)
 
     def name(self, index: int) -> str:
         return str(self._files[index])
@@ -140,9 +141,14 @@ def list_names(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[s
             yield name
 
 
-def read_image(path: Path | Encoded) -> np.ndarray:
-    """The upright image as [1, H, W, 1 or 3]."""
+def read_image(path: Path | Encoded, least_side: int | None = None) -> np.ndarray:
+    """The upright image as [1, H, W, 1 or 3], in the stored depth.
+
+    With `least_side`, a large JPEG may come at a half, a quarter or an eighth of its size.
+    """
     with _opened(path) as stored:
+        if least_side and stored.width * stored.height > _LARGE:
+            stored.draft(None, (least_side, least_side))
         stored.load()  # which turns a TIFF upright, and then drops its tag
         turn = _UPRIGHT.get(stored.getexif().get(ExifTags.Base.Orientation, 1))
         image = stored if turn is None else stored.transpose(turn)

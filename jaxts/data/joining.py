@@ -25,6 +25,8 @@ def joined(parts: Sequence[Dataset]) -> Dataset:
         if part.is_table != first.is_table:
             table, images = (part, first) if part.is_table else (first, part)
             raise InputError(f"{table.name}: holds feature rows, but {images.name} holds images")
+        if part.text_count < (most := max(parts, key=lambda p: p.text_count)).text_count:
+            raise InputError(f"{part.name}: holds only numbers, but {most.name} has free text")
     x: Rows | ImageFiles
     if first.is_table:
         first = max(
@@ -38,12 +40,14 @@ def joined(parts: Sequence[Dataset]) -> Dataset:
     else:
         x = _images(parts)
     labels = [part.labels for part in parts if part.labels is not None]
+    texts = [part.texts for part in parts if part.texts is not None]
     return dataclasses.replace(
         first,
         name=" + ".join(names if len(names) < 4 else [names[0], f"{len(names) - 1:,} more"]),
         x=x,
         labels=joined_labels(labels) if len(labels) == len(parts) else None,
         ids=_ids(parts),
+        texts=np.concatenate(texts) if texts else None,
         notes=tuple(note for part in parts for note in part.notes),
     )
 

@@ -1,5 +1,6 @@
 """Which reader an input goes to. Arrays and images come back whole, and tables yet to be sorted."""
 
+import errno
 import itertools
 import os
 import re
@@ -16,12 +17,13 @@ from jaxts.data.formats.image_lists import is_image_list, read_image_list
 from jaxts.data.formats.mat import read_mat
 from jaxts.data.formats.npz import open_npy, read_npz
 from jaxts.data.formats.svmlight import is_svmlight, read_svmlight
-from jaxts.data.formats.text import plain_suffix, read_text
+from jaxts.data.formats.text import ANY_TEXT, plain_suffix, read_text
 from jaxts.data.formats.tfds import read_tfds
 from jaxts.data.forms import is_frame
 from jaxts.data.image_files import ImageFiles, is_image, list_names
 from jaxts.data.labels import LabelUse
 from jaxts.data.options import ReadOptions
+from jaxts.data.tables import prose
 from jaxts.data.tables.table import Table
 from jaxts.errors import InputError
 
@@ -30,7 +32,6 @@ _NAMED_PARTS = re.compile(
 )
 _TABLES = (".csv", ".tsv", ".tab")
 _SVMLIGHT = (".svmlight", ".libsvm", ".svm")
-_ANY_TEXT = (".txt", ".list", ".lst", ".dat", ".data", ".test", "")
 PICKLES = (".pt", ".pth", ".ckpt", ".pkl", ".pickle")
 _KINDS = (
     "a folder of images, an image, an image list (.txt), .npz, .npy, .mat, .csv, .tsv, .xlsx, "
@@ -54,6 +55,8 @@ def opened(
     try:
         return _from_path(text, use, options, known)
     except OSError as error:
+        if error.errno == errno.ENAMETOOLONG:
+            raise _absent(text) from None
         raise InputError(f"{error.filename or text}: {error.strerror or error}") from None
 
 
@@ -64,7 +67,7 @@ def _from_path(text: str, use: LabelUse, options: ReadOptions, known: Known) -> 
     if text and path.is_dir():
         return _from_folder(path, use, options)
     if not path.is_file():
-        raise InputError(f"{path if text else repr(text)}: no such file or folder")
+        raise _absent(text and str(path))
     if is_image(path):
         return Dataset(str(path), ImageFiles([path]), None, ids=[path.name])
     suffix = path.suffix.lower()
@@ -80,9 +83,16 @@ def _from_path(text: str, use: LabelUse, options: ReadOptions, known: Known) -> 
     if suffix in PICKLES:
         advice = "save its arrays with numpy.savez(FILE, x=..., y=...), as docs/data.md says"
         raise InputError(f"{path}: is a pickle, which could run code and is never read; {advice}")
-    if plain_suffix(path) not in (*_TABLES, *_SVMLIGHT, *_ANY_TEXT):
+    if plain_suffix(path) not in (*_TABLES, *_SVMLIGHT, *ANY_TEXT):
         raise InputError(f"{path}: is not a kind of file that jaxts reads; give {_KINDS}")
     return _from_text(path, use, options, known)
+
+
+def _absent(path: str) -> InputError:
+    if prose.is_prose([path]) and not re.search(r"[/\\]|\.\w+$", path):
+        advice = "to give texts themselves, put them in a pandas Series or in a file"
+        return InputError(f"{listed([path])}: no such file or folder; {advice}")
+    return InputError(f"{path[:300] or repr(path)}: no such file or folder")
 
 
 def _from_folder(folder: Path, use: LabelUse, options: ReadOptions) -> Dataset | Table:
@@ -98,7 +108,7 @@ def _from_folder(folder: Path, use: LabelUse, options: ReadOptions) -> Dataset |
 
 def _from_text(path: Path, use: LabelUse, options: ReadOptions, known: Known) -> Dataset | Table:
     text, suffix = read_text(path, options.charset), plain_suffix(path)
-    if suffix not in _TABLES:
+    if suffix not in _TABLES and not known.only_text:
         first = [line for _, line in itertools.islice(text.numbered_lines(), 100)]
         if suffix in _SVMLIGHT or any(
             map(is_svmlight, first[:1] if is_image_list(first) else first)

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from jaxts.errors import InputError
 
-_LISTS = ("ignore_column", "keep_column", "categorical")
+_LISTS = ("ignore_column", "keep_column", "categorical", "text_column")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,6 +19,7 @@ class ReadOptions:
     ignore_column: tuple[str, ...] = ()
     keep_column: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
+    text_column: tuple[str, ...] = ()
     decimal: str | None = None
     day_first: bool | None = None
     header: bool | None = None
@@ -38,8 +39,14 @@ class ReadOptions:
             codecs.lookup(str(self.charset or "utf-8"))
         except LookupError:
             raise InputError(f"there is no charset {self.charset!r}; try cp1250, say") from None
-        if both := set(self.ignore_column) & {*self.keep_column, *self.categorical}:
+        if both := set(self.ignore_column) & set(self.used_columns):
             raise InputError(f"column {min(both)!r} is given both to ignore and to use")
+        if both := set(self.categorical) & set(self.text_column):
+            raise InputError(f"column {min(both)!r} is given both as categorical and as text")
+
+    @property
+    def used_columns(self) -> tuple[str, ...]:
+        return self.categorical + self.text_column + self.keep_column
 
     @classmethod
     def split(cls, keywords: Mapping[str, Any]) -> tuple[Self, dict[str, Any]]:

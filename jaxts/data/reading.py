@@ -37,6 +37,9 @@ class Expected(NamedTuple):
     open_width: bool = False
 
     def matched(self, dataset: Dataset) -> Dataset:
+        if self.encoding and self.encoding.texts and dataset.texts is None:
+            held = "only numbers" if dataset.is_table else "images"
+            raise InputError(f"{dataset.name}: holds {held}, but {self.name} has free text")
         if self.width is not None:
             return dataset.with_columns(
                 self.columns, self.width, self.name, may_cut=self.open_width
@@ -68,7 +71,7 @@ def read_source(data: Data, name: str, options: ReadOptions) -> Source:
     found = _parts(data, name, "required", options, None)
     tables = [part for part in found if isinstance(part, Sorted)]
     if not tables:
-        if used := options.categorical + options.keep_column:
+        if used := options.used_columns:
             raise InputError(f"the source is no table of features, so it has no column {used[0]!r}")
         return Source([part for part in found if isinstance(part, Dataset)])
     apart = any(table.label is None for table in tables)  # the label may be another file's column
@@ -93,7 +96,7 @@ def read_parts(
 def _parts(
     data: Data, name: str, use: LabelUse, options: ReadOptions, expected: Expected | None
 ) -> list[Dataset | Sorted]:
-    of_rows, known = bool(expected and expected.width), _known(options, expected)
+    of_rows, known = bool(expected and expected.width is not None), _known(options, expected)
     items: Any = data if is_list_of_inputs(data, of_rows=of_rows) else [data]
     names = [f"{name}[{place}]" for place in range(len(items))] if items[1:] else [name]
     pairs = [*map(as_pair, items, names)]
@@ -121,14 +124,15 @@ def _parts(
 
 
 def _known(options: ReadOptions, expected: Expected | None) -> Known:
-    given = options.label_column, options.id_column, *options.ignore_column, *options.categorical
+    given = options.label_column, options.id_column, *options.ignore_column
+    given += options.categorical + options.text_column
     named = {title(name).lower() for name in given if name}
     if not (encoding := expected and expected.encoding):
         return Known(named, header=None if expected else options.header, decimal=options.decimal)
     columns = [column.name for column in encoding.columns]
     width = len(encoding.layout)
     widths = len(columns), width - bool(encoding.label), width
-    return Known(named, columns, widths, decimal=options.decimal)
+    return Known(named, columns, widths, decimal=options.decimal, only_text=encoding.is_only_text)
 
 
 def _named_alike(table: Table, headers: Sequence[tuple[str, ...]]) -> Table:
@@ -150,7 +154,7 @@ def _sorted(
     like_source = encoding.decimal if encoding and encoding.separator == part.separator else None
     part = dataclasses.replace(part, decimal=part.decimal or options.decimal or like_source)
     found = sort_columns(part, use, options, encoding)
-    if expected and expected.width:
+    if expected and expected.width is not None:
         return found
     return images_in(found, expected=bool(expected), with_id=not options.id_column) or found
 
@@ -200,4 +204,5 @@ def _encoded(part: Dataset | Sorted, encoding: Encoding | None) -> Dataset:
     if unused := sorted(part.left_out.keys() - set(encoding.layout)):
         notes += (f"{name}: columns not used as features: {listed(unused)}",)
     columns = encoding.features if encoding.has_header else None
-    return Dataset(name, x, part.labels, columns, part.ids, part.notes + notes)
+    texts = encoding.texts_of(part.cells)
+    return Dataset(name, x, part.labels, columns, part.ids, part.notes + notes, texts=texts)

@@ -70,7 +70,7 @@ class Schema:
 
         return cls(
             tuple(stored["classes"]),
-            stored["columns"] and tuple(stored["columns"]),
+            None if stored["columns"] is None else tuple(stored["columns"]),
             stored["label_column"],
             stored["id_column"],
             domain(stored["source"]),
@@ -82,6 +82,11 @@ class Schema:
     @property
     def is_table(self) -> bool:
         return self.source.pixels is None
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """The columns of free text, whose features follow the `width` others."""
+        return self.encoding.texts if self.encoding else ()
 
     @property
     def width(self) -> int:

@@ -20,11 +20,15 @@ class Architecture:
     pad_images: bool = setting(
         False, "zero-pad images that are up to an eighth too small, in place of resizing them"
     )
+    framing: Literal["stretch", "crop"] = setting(
+        "stretch", "the whole image made square, or its centre as the backbone was trained on"
+    )
+    reduce_jpeg: bool = setting(True, "decode JPEG files of over 4 megapixels at a reduced size")
     instance_norm: bool = setting(False, "standardise each input image")
     dropout: float = setting(0.0, "dropout rate", at_least=0, below=1)
     noise: float = setting(0.0, "σ of the Gaussian noise that follows dropout", at_least=0)
     precision: Literal["auto", "float32", "bfloat16"] = setting(
-        "auto", "of convolutions and their activations; auto is bfloat16 on GPU and TPU"
+        "auto", "of convolutions and a backbone's products; auto is bfloat16 on GPU and TPU"
     )
     backbone: str = setting(
         "none",

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 
 from jaxts.models import cnn, mlp
 from jaxts.models.architecture import Architecture
-from jaxts.models.backbones import BACKBONES
+from jaxts.models.backbones import BACKBONES, PICTURES
 from jaxts.models.heads import Head, HeadOutput
 from jaxts.models.layers import Chain
 from jaxts.models.parts import OwnEncoder, Part, Variables
@@ -44,7 +44,9 @@ class Network:
     """
 
     architecture: Architecture
-    channels: int  # the last axis of the input: colour channels, or features
+    channels: (
+        int  # the last axis of the input: colour channels, or features with those of any texts
+    )
     classes: int
     adversary_kind: Adversary | None = "joint"
     own_encoder: OwnEncoder | None = None
@@ -62,9 +64,13 @@ class Network:
         )
 
     @property
+    def backbone_width(self) -> int:
+        return (self.own_encoder or BACKBONES[self.architecture.backbone]).width
+
+    @property
     def encoder_inputs(self) -> int:
-        backbone = self.own_encoder or BACKBONES.get(self.architecture.backbone)
-        return backbone.width if backbone else self.channels
+        replaced = self.own_encoder or self.architecture.backbone in PICTURES
+        return self.backbone_width if replaced else self.channels
 
     @functools.cached_property
     def encoder(self) -> Part[jax.Array]:

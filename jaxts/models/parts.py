@@ -46,7 +46,7 @@ class Part(Generic[Output]):
         output = module(inputs, key)
         return output, _values(module, nnx.BatchStat)
 
-    def infer(self, params: Any, statistics: Any, inputs: jax.Array) -> Output:
+    def infer(self, params: Any, statistics: Any, inputs: Any) -> Output:
         """An evaluation-mode pass."""
         module: Any = nnx.merge(self._graph, params, statistics, copy=True)
         return module(inputs, None)
@@ -107,7 +107,7 @@ class OwnEncoder:
             stream[...] = jax.random.fold_in(key, index)
         return _pooled(module(inputs), inputs), _values(module, nnx.BatchStat)
 
-    def infer(self, params: Any, statistics: Any, inputs: jax.Array) -> jax.Array:
+    def infer(self, params: Any, statistics: Any, inputs: Any) -> jax.Array:
         return _pooled(_with_values(self._evaluating, params, statistics)(inputs), inputs)
 
 

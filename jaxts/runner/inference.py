@@ -67,18 +67,6 @@ def averaged(logits: Sequence[Any]) -> Any:
     return functools.reduce(xp.logaddexp, logs) - math.log(len(logits))
 
 
-def extractor(network: Network, backbone: Variables) -> Callable[[Any], Any]:
-    """A frozen backbone, as a function of rows on the host or of a traced batch."""
-    placed = jax.device_put(backbone)
-
-    def extract(rows: Any) -> Any:
-        if isinstance(rows, jax.Array):
-            return _extract(network, placed, rows)
-        return _in_batches(lambda batch: compiled(_extract, network)(placed, batch), rows)
-
-    return extract
-
-
 def confidence_of(logits: np.ndarray) -> np.ndarray:
     """The softmax probability of each row's predicted class."""
     return 1 / np.exp(logits - logits.max(axis=1, keepdims=True)).sum(axis=1)
@@ -86,10 +74,6 @@ def confidence_of(logits: np.ndarray) -> np.ndarray:
 
 def _infer(network: Network, head: HeadName, variables: Variables, batch: jax.Array) -> HeadOutput:
     return network.infer(*variables, batch, head=head)
-
-
-def _extract(network: Network, backbone: Variables, batch: jax.Array) -> jax.Array:
-    return network.backbone.infer(*backbone, batch)
 
 
 def _in_batches(function: Callable[[np.ndarray], Any], rows: Rows) -> Any:

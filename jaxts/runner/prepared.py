@@ -2,30 +2,24 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator
+import itertools
 from typing import NamedTuple
 
 import numpy as np
 
+from jaxts.candidates.teacher import ACROSS_TOPICS, Blend
 from jaxts.config.balance import Balance
 from jaxts.config.manifest import Manifest
-from jaxts.data import cache
 from jaxts.data.arrays import Rows, chunks, hold_out, sample_rows, size_in_bytes, subset
-from jaxts.data.dataset import Dataset
-from jaxts.data.image_files import ImageFiles
 from jaxts.data.inputs import Inputs
 from jaxts.data.transforms.scaling import Scaling
 from jaxts.errors import InputError
-from jaxts.models.network import Domain
-from jaxts.models.parts import Variables
-from jaxts.runner.console import counted
+from jaxts.models.backbones import Pretrained
+from jaxts.runner.keeping import BYTES_IN_MEMORY, Keeper
 from jaxts.runner.oracle import Oracle
 from jaxts.runner.preprocessing import Preprocessing
 from jaxts.runner.teaching import Teaching
-from jaxts.training.inference import rows_at_once
 from jaxts.training.loop import TrainingData
-
-_BYTES_IN_MEMORY = 2**27  # of float32 rows; more are kept in the cache
 
 
 class Labelled(NamedTuple):
@@ -44,17 +38,17 @@ class Prepared:
         self,
         manifest: Manifest,
         inputs: Inputs,
-        backbone: Variables | None = None,
+        backbone: Pretrained | None = None,
         stored: Preprocessing | None = None,
         *,
         progress: bool = False,
         use_cache: bool = True,
     ) -> None:
         self.manifest, self.inputs = manifest, inputs
-        self.progress, self._use_cache = progress, use_cache
-        self._kept: dict[str, Rows] = {}
+        self.progress = progress
+        self._rows = Keeper(manifest, "write" if use_cache else "none", progress).rows
         frozen = manifest.trials[0].architecture.frozen
-        self.pretrained = None if frozen else backbone
+        self.pretrained = backbone.variables if backbone and not frozen else None
         self.preprocessing = stored or self._learn(backbone if frozen else None)
         # Methods that do not see the target get it in other units, so there may be two of each.
         self.data, self.oracle = functools.cache(self._data), functools.cache(self._oracle)
@@ -88,7 +82,9 @@ class Prepared:
     def teaching(self) -> Teaching:
         """For a network that takes feature rows."""
         target = self.data(True).target if self.manifest.adapts else None
-        return Teaching(self.balance, *self.source[0], target).settled()
+        by_topic = self.manifest.schema.texts and self.balance.classes == 2
+        blend = ACROSS_TOPICS if by_topic else Blend()
+        return Teaching(self.balance, *self.source[0], target, blend).settled()
 
     def _data(self, sees_target: bool) -> TrainingData:
         preprocessing = self.preprocessing.seeing_target(sees_target)
@@ -103,16 +99,16 @@ class Prepared:
         classes, most = self.manifest.schema.classes, self.manifest.settings["score_rows"]
         return Oracle(labelled, classes, _at_hand(rows), most)
 
-    def _learn(self, backbone: Variables | None) -> Preprocessing:
+    def _learn(self, backbone: Pretrained | None) -> Preprocessing:
         unscaled = Preprocessing(self.manifest.schema, self.manifest.network(0), backbone)
         if not self.manifest.takes_rows:
             return unscaled
         source, target = self.inputs[:2]
-        of_source = Scaling.of(self._rows(unscaled, source, "source"))
+        of_source = Scaling.of(self._rows(unscaled, source, "source"), None, self._embeddings)
         if not of_source.gain.any():
             raise InputError(f"{source.name}: all rows are the same")
         rows = self._rows(unscaled.seeing_target(self.manifest.adapts), target, "target")
-        of_target = Scaling.of(rows, of_source)
+        of_target = Scaling.of(rows, of_source, self._embeddings)
         if not any(of_target.apply(chunk).any() for chunk in chunks(rows)):
             raise InputError(f"{target.name}: all rows are the same")
         if not self.manifest.has_source_balance:
@@ -122,38 +118,14 @@ class Prepared:
                 of_target = of_source
         return dataclasses.replace(unscaled, scalings={"source": of_source, "target": of_target})
 
-    def _rows(self, preprocessing: Preprocessing, dataset: Dataset, domain: Domain) -> Rows:
-        """For many passes: images are decoded once, and a backbone sees each of them once."""
-        pixels, extracted = (
-            preprocessing.pixels(domain, dataset),
-            preprocessing.backbone is not None,
-        )
-        key: list[object] = [dataset.sha256, pixels, pixels and preprocessing.framing]
-        if extracted:
-            key += [self.manifest.backbone, self.manifest.settings["precision"] == "bfloat16"]
-
-        def make(rows: Rows) -> Iterator[np.ndarray]:
-            title = f"{'Extracting features from' if extracted else 'Resizing'} {dataset.name}"
-            slow = extracted or isinstance(dataset.x, ImageFiles)
-            parts = chunks(rows, rows_at_once((1, *self.manifest.row_shape)) if extracted else None)
-            for part in counted(parts, len(rows), title, enabled=self.progress and slow):
-                yield part if extracted else part.astype(np.float16)
-
-        def keep(rows: Rows) -> Rows:
-            if not (pixels or extracted):
-                return rows
-            if repr(key) not in self._kept:
-                cached = self._use_cache and (extracted or size_in_bytes(rows) > _BYTES_IN_MEMORY)
-                self._kept[repr(key)] = (
-                    cache.rows(key, len(rows), lambda: make(rows))
-                    if cached
-                    else np.concatenate(list(make(rows)))
-                )
-            return self._kept[repr(key)]
-
-        return preprocessing.apply(dataset, domain, keep)
+    @property
+    def _embeddings(self) -> list[slice]:
+        """Where each text's features lie in a row."""
+        schema, network = self.manifest.schema, self.manifest.network(0)
+        edges = np.linspace(schema.width, network.channels, len(schema.texts) + 1, dtype=int)
+        return [slice(*pair) for pair in itertools.pairwise(edges)]
 
 
 def _at_hand(rows: Rows) -> Rows:
     """Lazy rows would be worked out again for each trial and evaluation."""
-    return rows[:] if size_in_bytes(rows) <= _BYTES_IN_MEMORY else rows
+    return rows[:] if size_in_bytes(rows) <= BYTES_IN_MEMORY else rows

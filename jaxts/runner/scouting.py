@@ -1,23 +1,29 @@
-"""The scout: a briefly trained source-only network, whose features stand in for the pixels."""
+"""The scout: a network whose features stand in for the pixels.
+
+It is a pretrained backbone as it comes, or else a briefly trained source-only network.
+"""
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax
 import numpy as np
 
+from jaxts.candidates.teacher import MIXTURE, Blend
 from jaxts.config.balance import row_weights
 from jaxts.config.resolving import section_of
 from jaxts.data.arrays import Rows, converted, hold_out, subset
 from jaxts.data.transforms.scaling import Scaling
 from jaxts.methods import SourceOnly
 from jaxts.models.architecture import Architecture
+from jaxts.models.backbones import PICTURES, Pretrained
 from jaxts.models.network import Network
 from jaxts.models.parts import Variables
 from jaxts.runner import hosts
 from jaxts.runner.console import announce
+from jaxts.runner.extraction import Extractor
 from jaxts.runner.inference import infer
 from jaxts.runner.prepared import Prepared
 from jaxts.runner.teaching import Teaching, by_class
@@ -44,8 +50,9 @@ def scouted_classes(
     prepared: Prepared, augmentation: Augmentation, devices: Sequence[jax.Device]
 ) -> np.ndarray:
     """A guess for each target image; none if no scout is known to have learnt the source."""
-    source, labels, target, _ = prepared.data(True)
-    held = hold_out(labels)
+    if prepared.manifest.settings["backbone"] in PICTURES:
+        return _by_backbone(prepared)
+    held = hold_out(prepared.data(True).source_labels)
     if not held.any():  # one image of each class
         return np.zeros(0, int)
     plain = _recipe(prepared, augmentation)
@@ -59,12 +66,26 @@ def scouted_classes(
     def features(images: Rows) -> np.ndarray:
         return np.asarray(infer(scout.network, scout.variables, images).features)
 
-    rows = by_class(labels, max(_MOST_SOURCE_ROWS, 8 * scout.network.classes))
+    return _guessed(prepared, features, MIXTURE)
+
+
+def _by_backbone(prepared: Prepared) -> np.ndarray:
+    assert prepared.pretrained is not None
+    announce("Guessing the target's classes with the backbone as it is", enabled=prepared.progress)
+    extractor = Extractor(prepared.manifest.network(0), Pretrained(prepared.pretrained))
+    return _guessed(prepared, lambda images: extractor.of_rows(images)[:], Blend())
+
+
+def _guessed(
+    prepared: Prepared, features: Callable[[Rows], np.ndarray], blend: Blend
+) -> np.ndarray:
+    source, labels, target, _ = prepared.data(True)
+    rows = by_class(labels, max(_MOST_SOURCE_ROWS, 8 * prepared.balance.classes))
     of_source = features(subset(source, rows))
     scaling = Scaling.of(of_source)
     of_target = converted(lambda part: scaling.apply(features(part)), target, of_source.shape[1:])
     arrays = scaling.apply(of_source), labels[rows], of_target
-    return Teaching(prepared.balance, *arrays, scouted=True).guessed
+    return Teaching(prepared.balance, *arrays, blend).guessed
 
 
 def _recipe(prepared: Prepared, augmentation: Augmentation) -> Recipe:

@@ -21,10 +21,7 @@ _MOST_COMPARED = 4_096  # rows that are each compared with as many others
 
 
 class Teaching:
-    """Nothing runs until it is needed. `target` is None if no trial may see it.
-
-    `scouted` rows are a network's last features, in which the classes are clusters.
-    """
+    """Nothing runs until it is needed. `target` is None if no trial may see it."""
 
     def __init__(
         self,
@@ -32,11 +29,10 @@ class Teaching:
         source: Rows,
         labels: np.ndarray,
         target: Rows | None,
-        *,
-        scouted: bool = False,
+        blend: teacher.Blend,
     ) -> None:
         self._source, self._labels, self._target = source, labels, target
-        self.balance, self._classes, self._scouted = balance, balance.classes, scouted
+        self.balance, self._classes, self._blend = balance, balance.classes, blend
         self._fitted = by_class(
             labels, min(_MOST_SOURCE_ROWS, _MOST_VALUES // math.prod(source.shape[1:]))
         )
@@ -48,7 +44,7 @@ class Teaching:
         if not (estimates and balance.passes_for_the_sources(self.guessed)):
             return self
         same = dataclasses.replace(balance, known=balance.of_source)
-        again = Teaching(same, self._source, self._labels, self._target)
+        again = Teaching(same, self._source, self._labels, self._target, self._blend)
         again.logistic, again.is_linear = self.logistic, self.is_linear
         return again
 
@@ -70,7 +66,7 @@ class Teaching:
 
     @functools.cached_property
     def teacher(self) -> Linear:
-        balance, blend = self.balance, teacher.MIXTURE if self._scouted else teacher.Blend()
+        balance, blend = self.balance, self._blend
         blend = blend if balance.for_accuracy else blend._replace(balance=0.0)
         average = _exactly(teacher.blended)(self.guesses, blend, balance.known)
         mix = balance.mix(balance.shares(average.argmax(axis=1)))
@@ -95,14 +91,15 @@ class Teaching:
         """A class for every target row."""
         assert self._target is not None
         parts = chunks(self._target, _MOST_COMPARED)
-        if self._scouted or self.is_linear:
+        if self._blend is teacher.MIXTURE or self.is_linear:
             return np.concatenate([self.teacher.logits(part).argmax(axis=1) for part in parts])
         rows = self._fitted[self._compared]
         vote, voters = _exactly(neighbours.voted, self._classes), self._sample(rows)
         return np.concatenate([vote(*voters, np.ones(len(rows), bool), part) for part in parts])
 
     def _logistic(self, learnt: np.ndarray) -> Linear:
-        return _exactly(teacher.source_model, self._classes)(*self._sample(self._fitted), learnt)
+        arrays = *self._sample(self._fitted), learnt, self._blend.strength
+        return _exactly(teacher.source_model, self._classes)(*arrays)
 
     def _sample(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self._source[rows], self._labels[rows]

@@ -20,7 +20,7 @@ _PLOTTED_ROWS = 300  # of each domain
 _MOST_CLASSES = 400  # with examples; at two thumbnails each they stay under 4 MB
 _MOST_EXAMPLES = 4  # at each end of a class
 _THUMBNAIL_SIDE = 64
-_LONGEST_ID = 120
+_LONGEST_ID, _LONGEST_TEXT = 120, 300
 
 
 def _plotted(labels: np.ndarray, colored: np.ndarray) -> np.ndarray:
@@ -73,6 +73,7 @@ class Viewer:
                 "id": name[-_LONGEST_ID:],
                 "confidence": float(confidence[place]),
                 "thumbnail": self._thumbnail(row),
+                **self._text(row),
             }
 
         classes = largest_classes(counts, _MOST_CLASSES)
@@ -86,6 +87,12 @@ class Viewer:
                 {"class": index, "most": [*map(example, most)], "least": [*map(example, least)]}
             )
         return found
+
+    def _text(self, row: int) -> dict[str, str]:
+        if (texts := self._target.texts) is None:
+            return {}
+        whole = " ".join(" | ".join(text[: 4 * _LONGEST_TEXT] for text in texts[row]).split())
+        return {"text": whole[:_LONGEST_TEXT] + "…" * (len(whole) > _LONGEST_TEXT)}
 
     def _thumbnail(self, row: int) -> str | None:
         """A data URL."""

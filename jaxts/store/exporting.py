@@ -1,66 +1,83 @@
-"""A model that runs without jaxts. docs/export.md gives the format."""
+"""The folder of a model that runs without jaxts. docs/export.md gives the format."""
 
+import contextlib
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import jax
-import jax.numpy as jnp
 
 from jaxts.data.schema import Schema
 from jaxts.data.tables.cells import LOWER_BLANKS
 from jaxts.errors import InputError
-from jaxts.files import partial_path, write_atomically, write_json
+from jaxts.files import write_atomically, write_json
 from jaxts.models.network import Domain
-from jaxts.store.tensors import save_tensors
+from jaxts.store.folder import read_json
+from jaxts.store.programs import inputs_of
+
+Format = Literal["jax", "onnx"]
 
 FORMAT_VERSION = 2
-_PLATFORMS = ("cpu", "cuda", "rocm", "tpu")
-_FILES = ("model.json", "model.jaxexport", "weights.safetensors")
+DESCRIPTION, TOKENIZER = "model.json", "tokenizer.json"
+FILES: dict[Format, tuple[str, ...]] = {
+    "jax": ("model.jaxexport", "weights.safetensors"),
+    "onnx": ("model.onnx",),
+}
 
 
-def trace_export(
-    schema: Schema, domain: Domain, logits_of: Callable[[jax.Array], jax.Array]
-) -> jax.export.Exported:
-    """`logits_of` takes raw rows of `domain`."""
-    axes = jax.export.symbolic_shape("N" if schema.is_table else "N, H, W")
-    inputs = jax.ShapeDtypeStruct((*axes, schema.domain(domain).width), jnp.float32)
-    return jax.export.export(jax.jit(logits_of), platforms=_PLATFORMS)(inputs)
-
-
-def write_export(
-    folder: Path, schema: Schema, domain: Domain, program: jax.export.Exported, tensors: Any
-) -> None:
-    """`tensors` is the tree of arrays that the program uses."""
-    description_path, program_path, weights_path = (folder / name for name in _FILES)
-    _require_free(folder)
-    *axes, width = program.in_avals[0].shape
-    pixels = schema.domain(domain).pixels
-    description = {
+def description_of(schema: Schema, domain: Domain, sha256: str) -> dict[str, Any]:
+    """`sha256` tells the model from any other."""
+    inputs, pixels = inputs_of(schema, domain), schema.domain(domain).pixels
+    return {
         "format_version": FORMAT_VERSION,
-        "requires": f"jax>={jax.__version__}",  # an older one may not read the program
         "classes": schema.classes,
         "domain": domain,
-        "input_shape": [*map(str, axes), width],
+        "sha256": sha256,
+        "inputs": [own._asdict() for own in inputs],
+        "input_shape": inputs[0].shape,
         "columns": schema.columns,
         "encoding": schema.encoding and [*map(dataclasses.asdict, schema.encoding.columns)],
         "blanks": schema.encoding and LOWER_BLANKS,
         "pixels": pixels and [pixels.low, pixels.high],
     }
-    # The description vouches for the other two, so it must not outlast them.
-    description_path.unlink(missing_ok=True)
-    write_atomically(program_path, bytes(program.serialize()))
-    save_tensors(weights_path, tensors, classes=schema.classes)
-    write_json(description_path, description)
 
 
-def _require_free(folder: Path) -> None:
-    """Only an earlier export is replaced. Other tools also name files model.json."""
+def write_export(folder: Path, description: dict[str, Any], files: Mapping[str, bytes]) -> None:
+    """An earlier export is replaced. If it is this model in the other format, it stays beside."""
+    earlier = _earlier(folder, files)
+    kept = [
+        n for own in FILES.values() for n in own if n in earlier.get("files", ()) and n not in files
+    ]
+    kept = [name for name in kept if (folder / name).exists()]
+    if kept and earlier.get("sha256") != description["sha256"]:
+        cause = "is an export of another model or domain, which this format would not replace"
+        raise InputError(f"{folder / kept[0]}: {cause}; choose another folder")
+    description = description | {"files": [*kept, *files], "requires": earlier.get("requires")}
+    if FILES["jax"][0] in files:  # an older one may not read the program
+        description["requires"] = f"jax>={jax.__version__}"
+    # After a kill, no description vouches for a mix of files, but they are known to be ours.
+    ours = sorted({*earlier.get("files", ()), *files})
+    known = {"format_version": FORMAT_VERSION, "unfinished": True, "files": ours}
+    write_json(folder / DESCRIPTION, known | {"sha256": description["sha256"]})
+    if TOKENIZER in ours and TOKENIZER not in files:
+        (folder / TOKENIZER).unlink(missing_ok=True)
+    for name, content in files.items():
+        write_atomically(folder / name, content)
+    write_json(folder / DESCRIPTION, description)
+
+
+def _earlier(folder: Path, files: Mapping[str, bytes]) -> dict[str, Any]:
+    """The description of the export there, if any. Other tools' files have the same names."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: is a file, not a folder")
-    description, program, weights = (folder / name for name in _FILES)
-    if not (program.exists() or partial_path(program).exists()):
-        for path in (description, weights):
-            if path.exists():
-                raise InputError(f"{path}: is not part of an export; choose another folder")
+    earlier: dict[str, Any] = {}
+    with contextlib.suppress(InputError):
+        stored = read_json(folder / DESCRIPTION) or {}
+        if "format_version" in stored and ("domain" in stored or "unfinished" in stored):
+            earlier = {"files": FILES["jax"], **stored}  # format 1 did not list them
+    ours = [DESCRIPTION, *earlier["files"]] if earlier else []
+    for name in (DESCRIPTION, *files):
+        if name not in ours and (folder / name).exists():
+            raise InputError(f"{folder / name}: is not part of an export; choose another folder")
+    return earlier

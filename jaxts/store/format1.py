@@ -37,6 +37,8 @@ _THEN = {
     "teacher": 0.0,
     "choose_after": 0.0,
     "width": 256,
+    "framing": "stretch",
+    "reduce_jpeg": False,
 }
 _LAYER = re.compile(
     r"((?:params|statistics(?:\.source|\.target)?|optimizer\.\w+)\.)"

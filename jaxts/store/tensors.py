@@ -15,11 +15,15 @@ Tensors = dict[str, np.ndarray]
 
 
 def save_tensors(path: Path, tree: Any, **metadata: Any) -> None:
+    write_atomically(path, serialized(tree, **metadata))
+
+
+def serialized(tree: Any, **metadata: Any) -> bytes:
     named = {
         _name(place): np.asarray(leaf, order="C") for place, leaf in jax.tree.leaves_with_path(tree)
     }
     texts = {name: json.dumps(value) for name, value in metadata.items()}
-    write_atomically(path, safetensors.numpy.save(named, texts or None))
+    return safetensors.numpy.save(named, texts or None)
 
 
 def read_tensors(path: Path) -> tuple[Tensors, dict[str, Any]]:

@@ -39,7 +39,7 @@ def test_photos_get_a_frozen_network_that_travels_with_the_run(tmp_path):
 def test_fine_tuning_moves_the_backbone_a_tenth_as_far(tmp_path):
     settings = {"backbone": "resnet18", "frozen": False, "image_size": 32, "flip": 0.5}
     jaxts.fit(SOURCE, TARGET, steps=1, batch_size=8, out=tmp_path, **settings)
-    start, _ = pretrained("resnet18")
+    start = pretrained("resnet18").variables.params
     params = saved_weights(tmp_path, 1).params
     # Adam's first step moves a weight by its learning rate.
     moved = jax.tree.map(lambda a, b: np.abs(a - b).max(), params["backbone"], start)

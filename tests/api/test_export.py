@@ -95,7 +95,7 @@ def test_the_documented_lines_encode_a_raw_row_as_predict_does(tmp_path, monkeyp
     table["joined"] = pd.to_datetime(19_000 + np.arange(120) * 7 % 99, unit="D")
     model = jaxts.fit(table, table, out="run", progress=False, **TINY_TABLE).model
     model.export("export")
-    exec(re.findall(r"```python\n(.*?)```", PAGE.read_text("utf-8"), re.S)[1], names := {})
+    exec(re.findall(r"```python\n(.*?)```", PAGE.read_text("utf-8"), re.S)[-1], names := {})
     row, blank = names["row"], dict.fromkeys(names["row"], "")
     np.testing.assert_allclose(
         names["logits"], jaxts.load("run").predict(pd.DataFrame([row])).logits, atol=1e-3

@@ -26,13 +26,13 @@ def clusters(seed, counts, width=8, spread=1.0, offset=0.0):
 @given(st.integers(0, 1000), st.sampled_from([(150, 50), (120, 70, 8, 2)]))
 def test_the_source_model_is_scikit_learns(seed, counts):
     rows, labels = clusters(seed, counts)
-    ours = source_model(len(counts), rows, labels, np.ones(200, bool)).logits(rows)
+    ours = source_model(len(counts), rows, labels, np.ones(200, bool), 3.0).logits(rows)
     theirs = LogisticRegression(C=3, class_weight="balanced", tol=1e-8).fit(rows, labels)
     np.testing.assert_allclose(softmax(ours, axis=1), theirs.predict_proba(rows), atol=0.02)
 
 
 def test_rows_that_tell_nothing_give_even_probabilities():
-    linear = source_model(2, np.ones((200, 8), "f"), np.arange(200) % 2, np.ones(200, bool))
+    linear = source_model(2, np.ones((200, 8), "f"), np.arange(200) % 2, np.ones(200, bool), 3.0)
     np.testing.assert_allclose(jax.nn.softmax(linear.logits(np.eye(8))), 0.5, atol=1e-4)
 
 
@@ -86,14 +86,14 @@ def test_the_vote_beats_a_linear_model_only_where_classes_are_not_linear():
     rows, learnt = np.random.default_rng(0).normal(size=(400, 2)).astype("f"), np.arange(400) < 280
     for labels, expected in ((rows.prod(axis=1) > 0, True), (rows.sum(axis=1) > 0, False)):
         labels = labels.astype(int)
-        linear = source_model(2, rows, labels, learnt)
+        linear = source_model(2, rows, labels, learnt, 3.0)
         assert jax.jit(neighbours.beats)(linear, rows, labels, learnt) == expected
 
 
 def test_nothing_of_the_size_of_the_data_is_left_for_the_compiler_to_work_out():
     """XLA folds constants in an interpreter, which takes minutes for 1,000 classes."""
     arrays = np.ones((500, 4), "f"), np.arange(500) % 9, np.ones(500, bool)
-    program = jax.make_jaxpr(teacher.source_model, static_argnums=0)(9, *arrays).jaxpr
+    program = jax.make_jaxpr(teacher.source_model, static_argnums=0)(9, *arrays, 3.0).jaxpr
     varying = set(map(id, program.invars))
     for step in program.eqns:
         if varying & set(map(id, step.invars)):

@@ -29,9 +29,9 @@ def chosen(data, preset=None, **settings):
 def test_the_network_follows_the_data(monkeypatch):
     assert chosen(TABLE) == ("mlp", "none", False)
     assert chosen(DIGITS) == ("quick", "none", False)
-    assert chosen(PHOTOS) == ("mlp", "resnet18", True)
+    assert chosen(PHOTOS) == ("mlp", "dinov2-small", True)
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    assert chosen(PHOTOS) == ("mlp", "resnet18", False)
+    assert chosen(PHOTOS) == ("mlp", "dinov2-small", True)
 
 
 def test_many_classes_and_rows_get_more_room_and_steps():
@@ -45,7 +45,7 @@ def test_many_classes_and_rows_get_more_room_and_steps():
 
 def test_the_users_choice_wins():
     assert chosen(PHOTOS, network="quick") == chosen(PHOTOS, backbone="none") == chosen(DIGITS)
-    assert chosen(PHOTOS, frozen=False) == ("mlp", "resnet18", False)
+    assert chosen(PHOTOS, frozen=False) == ("mlp", "dinov2-small", False)
     assert chosen(DIGITS, backbone="resnet50") == ("mlp", "resnet50", True)
 
 
@@ -83,7 +83,8 @@ def test_auto_is_resolved_and_only_large_data_streams(data, rows, settings, stre
         (DIGITS, {"frozen": True}, "frozen needs a backbone"),
         (PHOTOS, {"backbone": "resnet18", "network": "quick"}, "goes with the mlp"),
         (PHOTOS, {"crop": 0.1}, "needs --no-frozen"),
-        (PHOTOS, {"image_size": 16}, "image-size of at least 32"),
+        (PHOTOS, {"image_size": 16}, "image-size of at least 28"),
+        (DIGITS, {"framing": "crop"}, "framing crop is for a pretrained network"),
     ],
 )
 def test_settings_that_cannot_apply_are_refused(data, settings, message):

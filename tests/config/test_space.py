@@ -30,6 +30,18 @@ def test_the_shortest_search_adapts(base):
     assert trial_recipe(base, choose_trials(base, None, 2)[1]).method.sees_target
 
 
+@pytest.mark.parametrize("many_classes", [True, False])
+def test_texts_of_two_classes_are_never_left_without_the_teacher(many_classes):
+    base = resolve(
+        "rca",
+        None,
+        {"backbone": "minilm", "frozen": True, "teacher_fades": many_classes},
+        FEATURE_ROWS,
+    )
+    untaught = [{"method": "rca", "teacher": 0.0}, {"method": "vada"}]
+    assert [trial in choose_trials(base, None, None) for trial in untaught] == [many_classes] * 2
+
+
 @given(st.integers(3, 60))
 def test_any_count_starts_with_source_only_and_extends_a_shorter_search(count):
     trials = choose_trials(ROWS, None, count)

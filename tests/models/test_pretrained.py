@@ -12,12 +12,13 @@ from huggingface_hub import constants
 from safetensors.numpy import save_file
 
 from jaxts.errors import InputError
-from jaxts.models.backbones import BACKBONES, pretrained
-from jaxts.models.backbones import hub as weights_hub
+from jaxts.models.backbones import BACKBONES, PICTURES, held_in, pretrained
+
+REVISION = BACKBONES["resnet50"].revision
 
 
 def locate(name, folder):
-    return weights_hub.locate(BACKBONES[name].repository, folder)
+    return BACKBONES[name].files(folder)[0]
 
 
 @functools.cache
@@ -63,7 +64,7 @@ def assert_refused(name, path, cause):
 
 def test_weights_have_the_form_of_fresh_ones(tmp_path):
     halves = {"bn1.bias": np.full(64, 2, np.float16), "bn1.weight": np.full(64, 3, jnp.bfloat16)}
-    weights = pretrained("resnet18", saved(tmp_path, halves))
+    weights = pretrained("resnet18", saved(tmp_path, halves)).variables
     part = BACKBONES["resnet18"].part(bfloat16=False)
     fresh = jax.eval_shape(part.init, jax.random.key(0))
     assert jax.tree.map(lambda a: (a.shape, a.dtype), weights) == jax.tree.map(
@@ -76,7 +77,7 @@ def test_weights_have_the_form_of_fresh_ones(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"layer1.2.conv1.weight": np.ones((64, 64, 3, 3), "f")}, "not timm's resnet18.*layer1.2"),
+        ({"layer1.2.conv1.weight": np.ones((64, 64, 3, 3), "f")}, "not resnet18.*layer1.2"),
         ({"layer4.1.bn2.running_var": None}, "lacks layer4.1.bn2.running_var"),
         ({"conv1.weight": np.ones((64, 1, 7, 7), "f")}, r"is \(64, 1, 7, 7\), not \(64, 3, 7, 7\)"),
         ({"bn1.bias": np.full(64, np.nan, "f")}, "bn1.bias.*not finite"),
@@ -90,7 +91,12 @@ def test_unfit_weights_are_refused(tmp_path, changes, cause):
 
 
 def test_the_other_network_is_refused(tmp_path):
-    assert_refused("resnet50", saved(tmp_path), "not timm's resnet50")
+    assert_refused("resnet50", saved(tmp_path), "not resnet50")
+
+
+def test_weights_tell_which_network_they_are_of(tmp_path):
+    assert held_in(saved(tmp_path), PICTURES) == "resnet18"
+    assert held_in(saved(tmp_path, {"bn1.bias": None}), PICTURES) is None
 
 
 @pytest.mark.parametrize("length", [0, 100, 1_000_000])
@@ -112,7 +118,7 @@ class Hub(http.server.BaseHTTPRequestHandler):
     def do_HEAD(self):
         self.server.requests.append((self.path, self.headers))
         self.send_response(200)
-        for header in {"Content-Length": "7", "ETag": '"1"', "X-Repo-Commit": "a" * 40}.items():
+        for header in {"Content-Length": "7", "ETag": '"1"', "X-Repo-Commit": REVISION}.items():
             self.send_header(*header)
         self.end_headers()
 
@@ -145,7 +151,7 @@ def hub(tmp_path, monkeypatch):
 def test_the_hub_is_asked_once_and_told_little(hub):
     assert locate("resnet50", None).read_bytes() == b"weights"
     for path, headers in hub.requests:
-        assert path == "/timm/resnet50.a1_in1k/resolve/main/model.safetensors"
+        assert path == f"/timm/resnet50.a1_in1k/resolve/{REVISION}/model.safetensors"
         assert "Authorization" not in headers
         assert "torch" not in headers["User-Agent"]
     assert not constants.HF_HUB_DISABLE_TELEMETRY
@@ -158,6 +164,7 @@ def test_an_unreachable_hub_gets_one_line(hub, monkeypatch, caplog):
     hub.shutdown()
     hub.server_close()
     monkeypatch.setattr("time.sleep", lambda _: None)  # between the client's retries
-    with pytest.raises(InputError, match=r"^cannot download .* --backbone-weights FOLDER$"):
-        locate("resnet18", None)
+    files = "model.safetensors and tokenizer.json from https://huggingface.co/sentence-transformers"
+    with pytest.raises(InputError, match=f"^cannot download .*{files}.*weights FOLDER$"):
+        locate("minilm", None)
     assert [r for r in caplog.records if r.name.startswith("huggingface_hub")] == []

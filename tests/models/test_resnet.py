@@ -79,7 +79,7 @@ def torch_resnet(tensors, images, training=False):
 
 @pytest.fixture(scope="module")
 def weights(tmp_path_factory):
-    return pretrained("resnet18", saved(tmp_path_factory.mktemp("weights")))
+    return pretrained("resnet18", saved(tmp_path_factory.mktemp("weights"))).variables
 
 
 @pytest.mark.parametrize(("channels", "bfloat16", "tolerance"), [(3, False, 1e-5), (1, True, 0.03)])
@@ -108,11 +108,11 @@ def test_an_exported_network_takes_any_batch_size(weights):
 
 
 @pytest.mark.extended
-@pytest.mark.parametrize("name", BACKBONES)
+@pytest.mark.parametrize("name", ["resnet18", "resnet50"])
 def test_pretrained_features_match_pytorch(name):
     path = locate(name, None)
     images = ndimage.zoom(pictures(2, 28, 28, 3), (1, 8, 8, 1), order=1)
-    features = compiled(network(name).infer)(*pretrained(name, path), images)
+    features = compiled(network(name).infer)(*pretrained(name, path).variables, images)
     expected, _ = torch_resnet(load_file(path), images)
     assert features.shape == (2, BACKBONES[name].width)
     print(name, abs(features - expected).max(), expected.max())
@@ -128,7 +128,9 @@ def test_training_gradients_match_pytorch(tmp_path):
         return (part.train(params, images, jax.random.key(0))[0] ** 2).sum()
 
     gradient = compiled(jax.grad(loss, (0, 1)))
-    of_params, of_images = gradient(pretrained("resnet18", path)[0], images)
+    of_params, of_images = gradient(pretrained("resnet18", path).variables.params, images)
     _, expected = torch_resnet(load_file(path), images, training=True)
     assert_trees_close(of_images, expected.pop("images"), 1e-3)
-    assert_trees_close(of_params, pretrained("resnet18", saved(tmp_path, expected))[0], 1e-3)
+    assert_trees_close(
+        of_params, pretrained("resnet18", saved(tmp_path, expected)).variables.params, 1e-3
+    )

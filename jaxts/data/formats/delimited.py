@@ -17,7 +17,8 @@ from typing import Any
 
 from jaxts.data.faults import blamed_on
 from jaxts.data.formats.header import Known, Start, find_start, is_units
-from jaxts.data.formats.records import Record, has_stray_quotes, records, separator_of
+from jaxts.data.formats.records import NO_SEPARATOR, Record, has_stray_quotes, records, separator_of
+from jaxts.data.formats.sentences import from_heading, holds_only_texts
 from jaxts.data.formats.text import Text
 from jaxts.data.tables import numbers
 from jaxts.data.tables.cells import BLANKS
@@ -32,7 +33,11 @@ _NO_MARK = "\x01"  # so that pandas leaves a number with any mark as text
 
 def read_delimited(text: Text, known: Known, separator: str | None = None) -> Table:
     name, separator = str(text.path), separator or separator_of(text)
-    text = _without_totals(text, separator)
+    if holds_only_texts(text, separator, known):
+        text, header = from_heading(text, known)
+        separator, known = NO_SEPARATOR, known._replace(header=header)
+    else:
+        text = _without_totals(text, separator)
     first = _first_rows(records(text, separator, by_line=True))
     if not first:
         raise InputError(f"{name}: is empty")
@@ -115,7 +120,9 @@ class _Body:
     def _blank_rows(self) -> tuple[str, ...]:
         """A note, if any lie between other rows, since they then move the rows' numbers."""
         gaps = re.escape(f' "{self.separator}'.encode())
-        found = re.search(rb"\n[%s]+\n+[%s]*[^\n%s]" % (gaps, gaps, gaps), self.text.content)
+        least = self.separator != NO_SEPARATOR  # in one column, an empty line may be a row
+        pattern = rb"\n[%s]{%d,}\n+[%s]*[^\n%s]" % (gaps, least, gaps, gaps)
+        found = re.search(pattern, self.text.content)
         line = self.text.occurrences("\n", 0, found.start()) + 2 if found else 0
         note = f"{self.text.path}: left out rows with no value, as on line {line}"
         return (note,) if line > self.first[0] else ()

@@ -11,6 +11,7 @@ from jaxts.data.layouts import check_loaded_size
 from jaxts.data.options import ReadOptions
 from jaxts.data.tables.names import is_id_name
 from jaxts.data.tables.table import Body, Table, title
+from jaxts.errors import InputError
 
 PARQUET = (".parquet", ".pq")
 
@@ -45,7 +46,11 @@ def read_frame(name: str, frame: Any, options: ReadOptions, folder: Path = Path(
         frame, unnamed = frame.reset_index(), False
     unused = [level for level in frame.index.names if level not in (None, *frame.columns)]
     notes = (f"{name}: left out its index, {listed(unused)}; reset it to use it",) * bool(unused)
-    body = Body([_plain(series) for _, series in frame.items()])
+    try:
+        body = Body([_plain(series) for _, series in frame.items()])
+    except UnicodeEncodeError as error:
+        cause = "holds half of a character, such as a cut emoji; remove it"
+        raise InputError(f"{name}: {listed([error.object])} {cause}") from None
     header = None if unnamed else tuple(map(title, frame.columns))
     return Table(
         name, header, frame.shape[1], lambda _: body, folder, notes=notes, counts_from=1 - unnamed

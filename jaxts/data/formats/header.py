@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from jaxts.data.formats.records import Record
 from jaxts.data.image_files import is_image
+from jaxts.data.tables import prose
 from jaxts.data.tables.cells import LOWER_BLANKS
 from jaxts.data.tables.names import LABEL_NAMES
 from jaxts.data.tables.table import folded, title
@@ -25,6 +26,7 @@ class Known(NamedTuple):
     widths: Collection[int] = ()  # of the source; with one of them, blank columns are no margin
     header: bool | None = None  # as the user says
     decimal: str | None = None
+    only_text: bool = False  # the source's one feature is free text
 
 
 class Start(NamedTuple):
@@ -94,6 +96,10 @@ def _is_header(names: list[str], body: list[list[str]], known: Known) -> bool | 
     if known.columns and {*map(folded, known.columns)} <= {*map(folded, filled)}:
         return True
     if len(filled) > 2 and filled == [str(place) for place in range(len(filled))]:
+        return True
+    if known.only_text and prose.is_prose([max(names, key=len)]):
+        return False
+    if known.only_text and names == ["", "0"]:  # as pandas writes a Series with no name
         return True
     signs = collections.Counter(
         _sign(name, [c[place] for c in body if place < len(c) and c[place]], known)

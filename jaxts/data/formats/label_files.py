@@ -18,7 +18,7 @@ from jaxts.data.labels import column_labels, meaning
 from jaxts.data.options import ReadOptions
 from jaxts.data.tables.cells import Cells
 from jaxts.data.tables.names import LABEL_NAMES, is_id_name, is_row_number
-from jaxts.data.tables.roles import labels_in, texts_in
+from jaxts.data.tables.roles import labels_in
 from jaxts.data.tables.table import Table, numbered, title
 from jaxts.errors import InputError
 
@@ -159,7 +159,7 @@ def _hardly_repeat(values: Sequence[object]) -> bool:
 
 
 def _keys(cells: Cells) -> list[str]:
-    return [text.replace("\\", "/") for text in texts_in(cells)]
+    return [text.replace("\\", "/") for text in cells.texts()]
 
 
 def _matches(ids: Sequence[str], keys: list[str]) -> list[list[int]]:

@@ -3,6 +3,7 @@
 import collections
 import csv
 import itertools
+import operator
 import re
 from collections.abc import Iterator
 
@@ -13,16 +14,20 @@ Record = tuple[int, list[str]]
 
 _SEPARATORS = "\t;|, "  # the comma loses a tie, since it may be a decimal mark; so does the space
 _FIRST_LINES = 30
-_NONE = "\0"  # for a table of one column
+NO_SEPARATOR = "\0"  # for a table of one column
 _LONGEST_CELL = 2**31 - 1
+
+
+def first_lines(text: Text) -> list[str]:
+    """With one word in place of each quoted cell."""
+    start = text.content[: text.content.find(b"\n", 2**18) + 1 or None].decode()
+    unquoted = re.sub(r'(?<![^\t;|, \n])"(?:[^"]|"")*+"(?![^\t;|, \n])', "text", start)
+    return [line for line in unquoted.split("\n") if line.strip()][:_FIRST_LINES]
 
 
 def separator_of(text: Text) -> str:
     """The one that splits most of the first lines into equally many cells."""
-    start = text.content[: text.content.find(b"\n", 2**18) + 1 or None].decode()
-    unquoted = re.sub(r'(?<![^\t;|, \n])"(?:[^"]|"")*+"(?![^\t;|, \n])', "text", start)
-    lines = [line for line in unquoted.split("\n") if line.strip()][:_FIRST_LINES]
-
+    lines = first_lines(text)
     if _is_aligned(lines):
         return " "
 
@@ -36,7 +41,7 @@ def separator_of(text: Text) -> str:
         return most
 
     best = max(_SEPARATORS, key=regularity)
-    return best if regularity(best) else _NONE
+    return best if regularity(best) else NO_SEPARATOR
 
 
 def _is_aligned(lines: list[str]) -> bool:
@@ -57,10 +62,36 @@ def records(text: Text, separator: str, *, by_line: bool = False) -> Iterator[Re
 
 def has_stray_quotes(text: Text, separator: str, first_line: int, most: int | None = None) -> bool:
     """Whether each line is a whole row, so that an open quotation mark is just text."""
+    if separator == NO_SEPARATOR:  # any line passes for a row, but a table's cell may have several
+        return not text.is_table
     found = (cells for line, cells in records(text, separator, by_line=True) if line >= first_line)
-    widths = map(len, itertools.islice(found, most))
-    first = next(widths, 0)
-    return all(width == first for width in widths)
+    rows = list(itertools.islice(found, most))
+    if len({*map(len, rows)}) > 1:
+        return False
+    # A cell of several lines may hold as many commas as a row has, but hardly as many tabs.
+    return separator == "\t" or _are_alike(rows) or not _is_strict(text, separator)
+
+
+def _are_alike(rows: list[list[str]]) -> bool:
+    """Whether each row with a lone quotation mark has a number or a cell that plain rows have."""
+    lone = [cells for cells in rows if "".join(cells).count('"') % 2]
+    if not lone:
+        return True
+    plain = (cells for cells in rows if '"' not in "".join(cells))
+    usual = [{*map(_without_digits, column)} for column in zip(*plain, strict=True)]
+    return all(any(map(operator.contains, usual, map(_without_digits, cells))) for cells in lone)
+
+
+def _without_digits(cell: str) -> str:
+    return re.sub(r"\d+", "0", cell)
+
+
+def _is_strict(text: Text, separator: str) -> bool:
+    try:
+        collections.deque(_reader(text.lines(), separator, strict=True), maxlen=0)
+    except csv.Error:
+        return False
+    return True
 
 
 def _reader(lines: Iterator[str], separator: str, *, strict: bool) -> "csv.Reader":  # type: ignore[name-defined]

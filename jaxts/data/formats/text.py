@@ -17,6 +17,7 @@ from jaxts.data.layouts import check_loaded_size
 from jaxts.errors import InputError
 
 MAX_UNPACKED_BYTES = 2**31
+ANY_TEXT = (".txt", ".list", ".lst", ".dat", ".data", ".test", "")
 _PIECE_BYTES, _LARGE_BYTES = 2**16, 2**22
 _ASCII = bytes(range(128)).decode()
 _WESTERN = "cp1252"  # code pages cannot be told apart from the few letters that a table has
@@ -27,6 +28,11 @@ class Text(NamedTuple):
     content: bytes | mmap.mmap  # UTF-8, with lines that end in \n
     notes: tuple[str, ...] = ()
     is_as_stored: bool = False  # but for its line endings
+
+    @property
+    def is_table(self) -> bool:
+        """By its name, so that its cells are quoted as in a CSV."""
+        return plain_suffix(self.path) not in ANY_TEXT
 
     def lines(self) -> Iterator[str]:
         """With their endings."""

@@ -1,5 +1,6 @@
 """TensorFlow Datasets. Reading needs no TensorFlow; preparing does, in a process of its own."""
 
+import collections
 import importlib.util
 import io
 import logging
@@ -156,8 +157,8 @@ def _decoded(
     key = ["tfds", split, count, *((str(p), s.st_size, s.st_ctime_ns) for p, s in stats.items())]
     indices: list[int] = []
 
-    def batches() -> Iterator[list[Any]]:
-        for start in range(0, count, _EXAMPLES_AT_ONCE):
+    def batches(first: int = 0) -> Iterator[list[Any]]:
+        for start in range(first, count, _EXAMPLES_AT_ONCE):
             examples = source.__getitems__(rows[start : start + _EXAMPLES_AT_ONCE])
             indices.extend(example[y_key] if y_key else -1 for example in examples)
             yield [example[x_key] for example in examples]
@@ -177,15 +178,19 @@ def _decoded(
     def total_size(path: Path) -> bytes:
         return b"%d" % sum((path.with_suffix("") / str(row)).stat().st_size for row in range(count))
 
-    def all_indices() -> list[np.ndarray]:
-        for _ in () if indices else batches():  # usually noted while x was decoded
-            pass
-        return [np.array(indices, np.int64)]
+    def decoded(first: int) -> Iterator[np.ndarray]:
+        return (np.stack([*map(decode, batch)]) for batch in batches(first))
+
+    def all_indices(first: int) -> list[np.ndarray]:
+        if len(indices) < count:  # they are usually noted while x is decoded
+            indices.clear()
+            collections.deque(batches(), maxlen=0)
+        return [np.array(indices[first:], np.int64)]
 
     x: Rows | ImageFiles
     if image and (None in feature.shape or feature.np_dtype != np.uint8):
         path = cache.entry(key, ".images", write_files, lambda p: p.read_bytes() == total_size(p))
         x = ImageFiles([path.with_suffix("") / str(row) for row in range(count)])
     else:
-        x = cache.rows(key, count, lambda: (np.stack([decode(s) for s in b]) for b in batches()))
+        x = cache.rows(key, count, decoded)
     return x, cache.rows([*key, "labels"], count, all_indices)[:]

@@ -13,7 +13,7 @@ from jaxts.data.tables import dates, numbers
 from jaxts.data.tables.table import Table
 from jaxts.errors import InputError
 
-Kind = Literal["number", "yes/no", "category", "date", "list"]
+Kind = Literal["number", "yes/no", "category", "date", "list", "text"]
 
 BLANKS = (
     *("", "?", "-", "--", "–", "—", ".", "NA", "N/A", "n/a", "n.a.", "<NA>", "NaN", "nan", "NaT"),
@@ -75,9 +75,8 @@ class Cells:
         elif isinstance(self.first, bytes):  # as SciPy reads an .arff file's categories
             series = series.map(lambda cell: cell.decode(errors="backslashreplace"), "ignore")
         codes, distinct = pd.factorize(series, use_na_sentinel=False)
-        return codes.astype(np.int32), pd.Series(distinct).astype(numbers.TEXT).fillna(
-            ""
-        ).str.strip()
+        texts = pd.Series(distinct).astype(numbers.TEXT)
+        return codes.astype(np.int32), texts.fillna("").str.strip()
 
     @functools.cached_property
     def filled(self) -> tuple[np.ndarray, Any]:
@@ -135,6 +134,11 @@ class Cells:
         else:
             found = self._by_row(self._parsed if np.isnan(self._truths).any() else self._truths)
         return self._checked(found)
+
+    def texts(self) -> np.ndarray:
+        """[N] strings, as they are written."""
+        codes, texts = self.written
+        return texts.to_numpy(object)[codes]
 
     def truths(self) -> np.ndarray:
         """[N] ones and zeros, with NaN for any other cell."""

@@ -29,15 +29,18 @@ class Column:
         name = self.name
         own = {
             "category": [f"{name}={category}" for category in self.categories],
+            "text": [],  # a backbone makes them
             "list": [f"{name}[{place}]" for place in range(len(self.fill))],
         }.get(self.kind, [name])
         waves = [f"{wave}({name}/{days:g})" for days in self.periods for wave in ("sin", "cos")]
         return own + waves + [f"{name} is blank"] * self.marks_blanks
 
     def read(self, cells: Cells) -> tuple[np.ndarray, list[str]]:
-        """[N, 1 or more] values with NaN for blanks, and the texts that it does not know."""
+        """[N, V] values with NaN for blanks, and the texts that it does not know."""
         if self.kind == "category":
             return self._places(cells)
+        if self.kind == "text":
+            return np.zeros((len(cells), 0)), []
         if self.kind == "list":
             return cells.lists(len(self.fill)), []
         if self.kind == "yes/no":
@@ -49,6 +52,12 @@ class Column:
         if not self.fill and (blank := np.isnan(values)).any():
             raise cells.fault(blank, "is blank, and the source has no column to fill it from")
         return values[:, None], []
+
+    def is_blank(self, cells: Cells, values: np.ndarray) -> bool:
+        """In every row. `values` are what `read` gave."""
+        if self.kind == "text":
+            return not len(cells.filled[1])
+        return bool(np.isnan(values[0]).all() and np.isnan(values).all())
 
     def expand(self, values: np.ndarray) -> list[np.ndarray]:
         """The features of what `read` gave, in blocks of columns."""
@@ -101,6 +110,20 @@ class Encoding:
     def features(self) -> tuple[str, ...]:
         return tuple(feature for column in self.columns for feature in column.features)
 
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """The names of the columns of free text."""
+        return tuple(column.name for column in self.columns if column.kind == "text")
+
+    @property
+    def is_only_text(self) -> bool:
+        return len(self.columns) == len(self.texts) == 1
+
+    def texts_of(self, cells: Mapping[str, Cells]) -> np.ndarray | None:
+        """[N, T] strings, of which a blank's is empty."""
+        each = [np.where(cells[n].filled[0] < 0, "", cells[n].texts()) for n in self.texts]
+        return np.stack(each, axis=1) if each else None
+
     def apply(self, name: str, cells: Mapping[str, Cells]) -> tuple[Rows, tuple[str, ...]]:
         """[N, D] float64 features, and notes on what the table `name` holds that is new."""
         values, notes = [], []
@@ -113,7 +136,7 @@ class Encoding:
             if unknown:
                 found = listed(unknown, 3)
                 notes.append(f"{name}: in {column.name!r}, these have no feature: {found}")
-            elif np.isnan(own[0]).all() and np.isnan(own).all():
+            elif column.is_blank(cells[column.name], own):
                 notes.append(f"{name}: {column.name!r} is blank in every row")
 
         def read(rows: Index) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import collections
 from collections.abc import Sequence
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from jaxts.data.dataset import listed
 from jaxts.data.labels import joined_labels
 from jaxts.data.layouts import check_width
 from jaxts.data.options import ReadOptions
-from jaxts.data.tables import numbers, suspects
+from jaxts.data.tables import numbers, prose, suspects
 from jaxts.data.tables.cells import Cells, Kind
 from jaxts.data.tables.encoding import Column, Encoding
 from jaxts.data.tables.names import is_id_name
@@ -24,7 +25,9 @@ _MANY_BLANKS = 0.05  # fewer teach nothing about what a blank means
 _MOST_FOR_MEDIAN = 20_000
 _PERIODS = (365.2425, 7.0)
 _COPY = "repeats the label"
-_NAMES_ROWS = "names, free text or the like"
+_NAMES_ROWS = "names or the like, unless given as --text-column"
+_MOST_JUDGED = 200  # texts of a column
+_SENTENCE = 5  # words; a category seldom has as many
 _WITH_UNIT = r"^[+-]?\d[\d.,]* ?([a-zA-Zµ°][a-zA-Zµ°/²³]{0,5})$"
 
 
@@ -90,12 +93,16 @@ def _column(
         votes.update(cells.votes())
     if not votes["category"]:
         return "blank"
+    if name in first.texts:
+        return Column(name, "text")
     kept = name in first.kept
     is_code = name in first.categorical or (
         is_id_name(name) and not (kept or parts[0].has_fractions)
     )
     kind = "category" if is_code else _kind(votes)
     if kind == "category":
+        if not is_code and _is_text(name, parts, alone=len(first.cells) == 1):
+            return Column(name, "text")
         if not kept and (reason := _no_category(name, parts)):
             return reason
         column, values = _categories(name, parts)
@@ -132,6 +139,20 @@ def _kind(votes: collections.Counter[Kind]) -> Kind:
         return "yes/no"
     kinds: tuple[Kind, ...] = ("number", "date", "list")
     return next((kind for kind in kinds if 2 * votes[kind] >= filled), "category")
+
+
+def _is_text(name: str, parts: Sequence[Cells], *, alone: bool) -> bool:
+    """`alone` says that the table has no other feature."""
+    cells = max(parts, key=lambda cells: len(cells.filled[1]))
+    codes, texts = cells.filled
+    varied = 2 * len(texts) > int(np.count_nonzero(codes >= 0))
+    if not (isinstance(cells.first, str | Real) and (varied or len(texts) > _FEW_NAMES)):
+        return False
+    some = texts[:: len(texts) // _MOST_JUDGED + 1].tolist()
+    words, many = prose.typical_words(some), varied or len(texts) > MAX_CATEGORIES
+    if prose.is_prose(some):
+        return many or words >= _SENTENCE
+    return many and words >= 2 and (alone or prose.is_text_name(name))
 
 
 def _no_category(name: str, parts: Sequence[Cells]) -> str | None:

@@ -102,14 +102,17 @@ def names_for(table: Table, options: ReadOptions, encoding: Encoding | None) -> 
     if encoding is None:
         return names
     features = [column.name for column in encoding.columns]
-    if table.header and encoding.has_header:
-        return spelt_as(features, names)
+    by_name = spelt_as(features, names) if table.header and encoding.has_header else None
+    if by_name and (features[0] in by_name or not encoding.is_only_text):
+        return by_name
     places = list(range(table.width))
     if table.header:
         given = map(str, (options.label_column, options.id_column, *options.ignore_column))
         aside = {*LABEL_NAMES, "id", *map(str.lower, given)}
         rest = [p for p in places if names[p].lower() not in aside and not is_row_number(names, p)]
         places = rest if len(rest) >= len(features) else places
+    if by_name and len(places) > 1:  # only a lone column of text may have another name
+        return by_name
     unlabelled = [name for name in encoding.layout if name != encoding.label]
     for layout in (features, unlabelled, encoding.layout):
         if len(layout) == len(places):

@@ -11,10 +11,11 @@ from jaxts.data.dataset import listed
 from jaxts.data.labels import LabelUse, column_labels, labels_for
 from jaxts.data.layouts import check_width
 from jaxts.data.options import ReadOptions
+from jaxts.data.tables import prose
 from jaxts.data.tables.cells import Cells
 from jaxts.data.tables.encoding import Encoding
 from jaxts.data.tables.names import Finder, is_row_number, names_for
-from jaxts.data.tables.table import Table
+from jaxts.data.tables.table import Table, folded
 from jaxts.errors import InputError
 
 NUMBERS_ROWS = "only numbers the rows"
@@ -38,6 +39,7 @@ class Sorted:
     ids: list[str] | None
     notes: tuple[str, ...]
     categorical: frozenset[str]
+    texts: frozenset[str]  # that the user says are free text
     kept: frozenset[str]  # as features, whatever they look like
     absent: dict[str, str]  # columns that the options name and it lacks, with a message for each
     rows: int
@@ -50,20 +52,26 @@ def sort_columns(
     table: Table, use: LabelUse, options: ReadOptions, encoding: Encoding | None = None
 ) -> Sorted:
     """With the `encoding` of a source, only its columns are features, and all must be there."""
+    if encoding is None and use == "required" and not options.label_column:
+        if (place := _place_of_text(table)) is not None:
+            options = dataclasses.replace(options, label_column=str(table.counts_from + 1 - place))
+    elif encoding and encoding.is_only_text and (place := _place_of_text(table)) is not None:
+        encoding = _with_text_at(place, encoding)
     names = names_for(table, options, encoding)
     finder = Finder(table, names, options, encoding)
     needed = {column.name: column.kind for column in encoding.columns} if encoding else {}
     ignored = finder.places(options.ignore_column)
-    categorical, kept = finder.places(options.categorical), finder.places(options.keep_column)
+    categorical, texts = finder.places(options.categorical), finder.places(options.text_column)
+    kept = finder.places(options.keep_column) | categorical | texts
     free = [place for place, name in enumerate(names) if name not in needed]
-    labels = finder.labels([p for p in free if p not in ignored | categorical | kept], free)
+    labels = finder.labels([p for p in free if p not in ignored | kept], free)
     if use == "required" and len(labels) != 1 and options.label_column in finder.absent:
         raise InputError(finder.absent[options.label_column])
     free = [place for place in free if place not in labels]
-    id_places = finder.ids([place for place in free if place not in categorical | kept], free)
+    id_places = finder.ids([place for place in free if place not in kept], free)
 
-    coded = [p for p, name in enumerate(names) if needed.get(name) == "category"]
-    body = table.load({*labels, *id_places, *categorical, *coded})
+    coded = [p for p, name in enumerate(names) if needed.get(name) in ("category", "text")]
+    body = table.load({*labels, *id_places, *categorical, *texts, *coded})
     if not (rows := len(body.columns[0])):
         raise InputError(f"{table.name}: has no rows")
 
@@ -105,6 +113,8 @@ def sort_columns(
     left_out.pop(id_place, None)  # type: ignore[arg-type]
     features = [p for p in range(len(names)) if p not in left_out and p not in (*labels, id_place)]
     _check_features(table.name, names, features, list(needed))
+    for place in (p for p in features if needed.get(names[p]) == "text"):
+        _check_is_text(table, place, names[place], cells(place))
     if body.short_row and len(names) - 1 in features:
         raise InputError(body.short_row)
 
@@ -120,10 +130,11 @@ def sort_columns(
         names[labels[0]] if len(labels) == 1 else None,
         found,
         None if id_place is None else names[id_place],
-        None if id_place is None else texts_in(cells(id_place)),
+        None if id_place is None else cells(id_place).texts().tolist(),
         table.notes + body.notes + notes,
         frozenset(names[place] for place in categorical),
-        frozenset(names[place] for place in kept | categorical),
+        frozenset(names[place] for place in texts),
+        frozenset(names[place] for place in kept),
         finder.absent,
         rows,
     )
@@ -157,9 +168,30 @@ def _labels(
     raise InputError(f"{table.name}: {cause}; choose the column with --label-column")
 
 
-def texts_in(cells: Cells) -> list[str]:
-    codes, texts = cells.written
-    return texts.to_numpy(object)[codes].tolist()
+def _place_of_text(table: Table) -> int | None:
+    """In a table of two columns and no header, if just one of them is free text."""
+    if table.header or table.width != 2:
+        return None
+    first, second = (prose.is_prose([*map(str, own[:200])]) for own in table.load(()).columns)
+    return None if first == second else int(second)
+
+
+def _with_text_at(place: int, encoding: Encoding) -> Encoding:
+    """For such a table. Where the source has no label or id on that side, the other is unused."""
+    (text,) = encoding.texts
+    unlabelled = tuple(name for name in encoding.layout if name != encoding.label)
+    if any(len(own) == 2 and own[place] == text for own in (encoding.layout, unlabelled)):
+        return encoding
+    return dataclasses.replace(encoding, layout=(text, "the other")[:: -1 if place else 1])
+
+
+def _check_is_text(table: Table, place: int, name: str, cells: Cells) -> None:
+    """Anything can be embedded, so a wrong match by position would not show."""
+    if table.header and folded(table.header[place]) == folded(name):
+        return
+    votes = cells.votes()
+    if 2 * votes.get("number", 0) > votes["category"]:
+        raise InputError(f"{table.name}: lacks the source's text, {name!r}; it has numbers there")
 
 
 def _is_id(name: str, cells: Cells) -> bool:

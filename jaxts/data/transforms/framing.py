@@ -10,32 +10,34 @@ from threadpoolctl import threadpool_limits
 
 from jaxts.data.arrays import Index, LazyRows, converted
 from jaxts.data.image_files import ImageFiles
+from jaxts.data.transforms.cropping import Crop, places
 from jaxts.data.transforms.pixels import PixelRange
 
 _LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)  # ITU-R BT.601
+_BYTES = PixelRange(0, 255)
+_MOST_THREADS = 32
 
 
 @dataclasses.dataclass(frozen=True)
 class Framing:
-    """The network's input: `size` × `size` × `channels`, in [0, 1]."""
+    """The network's input: `size` × `size` × `channels`, in [0, 1].
+
+    Without a `crop`, the whole image is stretched to that, or padded.
+    """
 
     size: int
     channels: int
-    pad: bool
+    pad: bool = False
+    crop: Crop | None = None
+    reduce_jpeg: bool = True  # whether a large one is decoded only as finely as is needed
 
     def frame(self, images: Any, pixels: PixelRange) -> Any:
         """[N, H, W, 1 or 3] images as float32. Exports trace it, with symbolic N, H and W."""
         xp = images.__array_namespace__()
-        wide = images.dtype.itemsize > 2  # far from zero, such values need float64 to subtract
-        unit = ((images if wide else images.astype("f")) - pixels.low) / pixels.span
-        unit = unit.astype("f")
-        if unit.shape[-1] > self.channels:
-            unit = unit @ _LUMA
-        sides = images.shape[1:3]
-        shortfall = xp.stack([self.size - xp.asarray(side) for side in sides])
-        padded = self.pad & xp.all((shortfall >= 0) & (8 * shortfall <= self.size))
-        rows, columns = (_resampling(xp, side, self.size, padded) for side in sides)
-        framed = (rows @ unit.transpose(0, 3, 1, 2) @ columns.T).transpose(0, 2, 3, 1)
+        if self.crop:
+            framed = self.crop.apply(self._bytes(images, pixels)).astype("f") / 255
+        else:
+            framed = self._stretched(self._unit(images, pixels))
         return xp.broadcast_to(framed, (*framed.shape[:3], self.channels))  # grey fills them all
 
     def apply(self, images: Any, pixels: PixelRange, *, for_all: bool = False) -> Any:
@@ -48,9 +50,10 @@ class Framing:
             return converted(lambda part: self.frame(part, pixels), images, shape)
         if (deep := images.deep_range) is not None:  # such as 8-bit values in 16-bit files
             for_all |= pixels.high / 8 < deep[1] <= 2 * pixels.high
+        needed = self.crop.short_side if self.crop else self.size
 
         def frame(index: int) -> np.ndarray:
-            image = images.read(index)
+            image = images.read(index, needed if self.reduce_jpeg else None)
             return self.frame(
                 image, pixels if for_all else pixels.for_file(image, images.name(index))
             )
@@ -59,16 +62,36 @@ class Framing:
             # BLAS's own threads would spin on after each small product, and starve the rest.
             with (
                 threadpool_limits(1, "blas"),
-                ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool,
+                ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool,
             ):
                 return np.concatenate(list(pool.map(frame, np.arange(len(images))[rows])))
 
         return LazyRows((len(images), *shape), np.dtype(np.float32), read)
 
+    def _unit(self, images: Any, pixels: PixelRange) -> Any:
+        wide = images.dtype.itemsize > 2  # far from zero, such values need float64 to subtract
+        unit = (((images if wide else images.astype("f")) - pixels.low) / pixels.span).astype("f")
+        return unit @ _LUMA if unit.shape[-1] > self.channels else unit
+
+    def _bytes(self, images: Any, pixels: PixelRange) -> Any:
+        """At the depth that pretrained networks were trained on."""
+        if images.dtype == np.uint8 and pixels == _BYTES and images.shape[-1] <= self.channels:
+            return images
+        xp = images.__array_namespace__()
+        whole = xp.clip(xp.floor(255 * self._unit(images, pixels) + 0.5), 0, 255)
+        return whole.astype(np.uint8) if xp is np else whole
+
+    def _stretched(self, unit: Any) -> Any:
+        xp, sides = unit.__array_namespace__(), unit.shape[1:3]
+        shortfall = xp.stack([self.size - xp.asarray(side) for side in sides])
+        padded = self.pad & xp.all((shortfall >= 0) & (8 * shortfall <= self.size))
+        rows, columns = (_resampling(xp, side, self.size, padded) for side in sides)
+        return (rows @ unit.transpose(0, 3, 1, 2) @ columns.T).transpose(0, 2, 3, 1)
+
 
 def _resampling(xp: Any, length: Any, size: int, padded: Any) -> Any:
     """A [size, length] matrix: Pillow's antialiased bilinear filter, or a black border."""
-    given, wanted, length = xp.arange(length), xp.arange(size)[:, None], xp.asarray(length)
+    given, wanted, length = places(xp, length), xp.arange(size)[:, None], xp.asarray(length)
     scale = length / size
     weights = xp.maximum(0, 1 - abs(given + 0.5 - (wanted + 0.5) * scale) / xp.maximum(scale, 1))
     placed = given == wanted - (size - length) // 2

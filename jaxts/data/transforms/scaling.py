@@ -1,5 +1,6 @@
 """Scaling feature rows, whatever the units of their columns, to a typical length of 1."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from jaxts.data.arrays import Rows, chunks, sample_rows
 _SAMPLED_VALUES = 2**23
 _FEWEST_SAMPLED_ROWS = 64
 _NARROW = 32  # features
+_COLUMNS_WORTH = 24  # an embedding's variance; its hundreds would drown the columns beside it
 _FAR = 0.5  # a squared distance, as a share of the source's variance
 
 
@@ -23,13 +25,17 @@ class Scaling(NamedTuple):
     gain: np.ndarray  # [D] float32; 0 for a column that is left out
 
     @classmethod
-    def of(cls, rows: Rows, like: "Scaling | None" = None) -> Self:
+    def of(
+        cls, rows: Rows, like: "Scaling | None" = None, embeddings: Sequence[slice] = ()
+    ) -> Self:
         """The centre is the median, and the spread the geometric mean of the distances from it.
 
         Distances of zero do not count, so a rare word is not blown up as it would be by its
         standard deviation. `like` is the source's scaling: a column that it leaves out has
         untrained weights, and is left out here too. One that is constant only here, and may not be
         in new rows, takes its spread.
+
+        The columns of each of the `embeddings`, which have length 1, keep their proportions.
         """
         most = max(_FEWEST_SAMPLED_ROWS, _SAMPLED_VALUES // rows.shape[1])
         sample = rows[sample_rows(len(rows), most)].astype(np.float64)
@@ -43,6 +49,10 @@ class Scaling(NamedTuple):
         used = counts > 0
         if like is not None:
             spread, used = np.where(used, spread, like.spread), like.gain > 0
+        used = used.astype(np.float64)
+        for block in embeddings:  # a spread that far exceeds their values leaves them linear
+            spread[block] = 1
+            used[block] *= np.sqrt(_COLUMNS_WORTH / (sample[:, block].var(axis=0).sum() or 1))
         length = np.sqrt(cls(centre, spread, used)._by_column(sample).var(axis=0).sum())
         return cls(centre, spread, (used / (length or 1)).astype(np.float32))
 

@@ -1,35 +1,43 @@
-"""Finding a pretrained network's weights."""
+"""Finding a pretrained network's files."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from jaxts.errors import InputError
 
-_FILE = "model.safetensors"
+WEIGHTS, TOKENIZER = "model.safetensors", "tokenizer.json"
 
 
-def locate(repository: str, folder: Path | None) -> Path:
-    """The weights in `folder`, which may be the file itself, or else from the Hugging Face hub."""
+def locate(repository: str, revision: str, names: Sequence[str], folder: Path | None) -> list[Path]:
+    """The files in `folder`, which may be the first of them, or else from the Hugging Face hub."""
     if folder is not None:
-        path = folder / _FILE if folder.is_dir() else folder
-        if not path.is_file():
-            raise InputError(f"{path}: no such file; it should be the {_FILE} of {repository}")
-        return path
-
-    import huggingface_hub
-
-    cached = huggingface_hub.try_to_load_from_cache(repository, _FILE)
-    if isinstance(cached, str):
-        return Path(cached)
+        first = folder / names[0] if folder.is_dir() else folder
+        paths = [first, *(first.parent / name for name in names[1:])]
+        for path, name in zip(paths, names, strict=True):
+            if not path.is_file():
+                raise InputError(f"{path}: no such file; it should be the {name} of {repository}")
+        return paths
     try:
-        with _discreet_hub():
-            return Path(huggingface_hub.hf_hub_download(repository, _FILE, token=False))
+        return [_downloaded(repository, revision, name) for name in names]
     except Exception as error:  # its errors have no common base, and differ between versions
         raise InputError(
-            f"cannot download {repository} from the Hugging Face hub ({type(error).__name__}); "
-            f"put its {_FILE} in a folder and pass --backbone-weights FOLDER"
+            f"cannot download {repository} ({type(error).__name__}); put {' and '.join(names)} "
+            f"from https://huggingface.co/{repository}/tree/{revision} in a folder and pass "
+            "--backbone-weights FOLDER"
         ) from error
+
+
+def _downloaded(repository: str, revision: str, name: str) -> Path:
+    import huggingface_hub
+
+    cached = huggingface_hub.try_to_load_from_cache(repository, name, revision=revision)
+    if isinstance(cached, str):
+        return Path(cached)
+    with _discreet_hub():
+        return Path(
+            huggingface_hub.hf_hub_download(repository, name, revision=revision, token=False)
+        )
 
 
 @contextlib.contextmanager

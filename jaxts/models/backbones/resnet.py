@@ -3,23 +3,45 @@
 from typing import Literal
 
 import jax
-import numpy as np
 from flax import nnx
 
+from jaxts.models.backbones.colours import Colours
+from jaxts.models.backbones.weights import Layout
 from jaxts.models.kernels.pooling import overlapping_max_pool
 from jaxts.models.layers import Chain, ConvBlock, GlobalMean, Layer
 
-_IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
-_IMAGENET_STD = np.array([0.229, 0.224, 0.225], np.float32)
+_PLAIN_WIDTH = 512  # wider networks have bottleneck blocks
+
+LAYOUT = Layout(
+    renamed={
+        r"^stem": "conv1",
+        r"^stages\.stage(\d)\.block(\d+)": lambda found: f"layer{found[1]}.{int(found[2]) - 1}",
+        r"\.body": "",
+        r"conv(\d)\.norm": r"bn\1",
+        r"shortcut\.norm": "downsample.1",
+        r"shortcut": "downsample.0",
+    },
+    unused=r"fc\..*|.*\.num_batches_tracked",
+)
 
 
 class ResNet(Layer):
-    """Maps [N, H, W, 3] or [N, H, W, 1] images in [0, 1] to 512 features, or with a bottleneck
-    2,048. `depths` are the blocks in each of the four stages."""
+    """Maps [N, H, W, 3 or 1] images in [0, 1] to the mean of the last stage over its pixels.
+
+    `depths` are the blocks in each of the four stages.
+    """
 
     def __init__(
-        self, rngs: nnx.Rngs, *, depths: tuple[int, ...], bottleneck: bool, bfloat16: bool
+        self,
+        rngs: nnx.Rngs,
+        *,
+        width: int,
+        depths: tuple[int, ...],
+        colours: Colours,
+        bfloat16: bool,
     ) -> None:
+        self.colours, bottleneck = colours, width > _PLAIN_WIDTH
+
         def unit(
             inputs: int, outputs: int, size: int, stride: Literal[1, 2] = 1, *, relu: bool = True
         ) -> Layer:
@@ -60,7 +82,7 @@ class ResNet(Layer):
         self.stages = Chain(**stages)
 
     def __call__(self, x: jax.Array, key: jax.Array | None) -> jax.Array:
-        x = self.stem((x - _IMAGENET_MEAN) / _IMAGENET_STD, key)
+        x = self.stem(self.colours.normalized(x), key)
         return GlobalMean()(self.stages(overlapping_max_pool(x), key), key)
 
 

@@ -1,0 +1,74 @@
+"""The parts that DINOv2 and BERT share.
+
+With bfloat16 only the operands of products are rounded. Sums, norms and the softmax are float32.
+"""
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+
+
+def product(subscripts: str, left: jax.Array, right: jax.Array, bfloat16: bool) -> jax.Array:
+    if bfloat16:
+        left, right = left.astype(jnp.bfloat16), right.astype(jnp.bfloat16)
+    # Accelerators would round float32.
+    precision = None if bfloat16 else "highest"
+    return jnp.einsum(subscripts, left, right, precision=precision, preferred_element_type="f")
+
+
+def blank(*shape: int) -> nnx.Param[jax.Array]:
+    """These networks only ever start from pretrained weights."""
+    return nnx.Param(jnp.zeros(shape, jnp.float32))
+
+
+class Dense(nnx.Module):
+    def __init__(self, inputs: int, outputs: int, bfloat16: bool) -> None:
+        self.kernel, self.bias, self.bfloat16 = blank(inputs, outputs), blank(outputs), bfloat16
+
+    def __call__(self, x: jax.Array) -> jax.Array:
+        return product("ntd,df->ntf", x, self.kernel[...], self.bfloat16) + self.bias[...]
+
+
+class LayerNorm(nnx.Module):
+    def __init__(self, width: int, epsilon: float) -> None:
+        self.scale, self.bias, self.epsilon = blank(width), blank(width), epsilon
+
+    def __call__(self, x: jax.Array) -> jax.Array:
+        centred = x - x.mean(axis=-1, keepdims=True)
+        variance = (centred * centred).mean(axis=-1, keepdims=True)
+        return centred * jax.lax.rsqrt(variance + self.epsilon) * self.scale[...] + self.bias[...]
+
+
+class Attention(nnx.Module):
+    def __init__(self, width: int, heads: int, bfloat16: bool) -> None:
+        self.query, self.key, self.value, self.output = (
+            Dense(width, width, bfloat16) for _ in range(4)
+        )
+        self.heads, self.bfloat16 = heads, bfloat16
+
+    def __call__(
+        self, asking: jax.Array, tokens: jax.Array, offsets: jax.Array | None = None
+    ) -> jax.Array:
+        """[N, Q, D] tokens attend to [N, T, D] ones. [N, Q, T] `offsets` add to the scores."""
+        size = tokens.shape[-1] // self.heads
+
+        def by_head(x: jax.Array) -> jax.Array:
+            return x.reshape(*x.shape[:2], self.heads, size).transpose(0, 2, 1, 3)
+
+        query = by_head(self.query(asking)) * size**-0.5
+        scores = product("nhqd,nhtd->nhqt", query, by_head(self.key(tokens)), self.bfloat16)
+        if offsets is not None:
+            scores += offsets[:, None]
+        odds = jnp.exp(scores - jax.lax.stop_gradient(scores.max(axis=-1, keepdims=True)))
+        mixed = product("nhqt,nhtd->nhqd", odds, by_head(self.value(tokens)), self.bfloat16)
+        mixed /= odds.sum(axis=-1, keepdims=True)  # there are fewer of these than of the odds
+        return self.output(mixed.transpose(0, 2, 1, 3).reshape(asking.shape))
+
+
+class FeedForward(nnx.Module):
+    def __init__(self, width: int, bfloat16: bool) -> None:
+        self.up, self.down = Dense(width, 4 * width, bfloat16), Dense(4 * width, width, bfloat16)
+
+    def __call__(self, x: jax.Array) -> jax.Array:
+        x = self.up(x)
+        return self.down(0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5)))  # the exact GELU
