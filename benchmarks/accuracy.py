@@ -23,11 +23,12 @@ from benchmarks.baselines.plain import plain
 from benchmarks.shifts import CREDIT, SHIFTS
 from benchmarks.training import prepared_for
 from jaxts.data.arrays import Rows
-from jaxts.data.inputs import read_inputs
+from jaxts.data.inputs import Inputs, read_inputs
+from jaxts.runner.keeping import Keeper
 
 DIGIT_TASKS = ("mnist-usps", "usps-mnist", "default")
 THINNED_TASKS = ("mnist-usps-tail", "mnist-usps-half")
-ROW_TASKS = ("amazon-webcam-photos", "amazon-webcam-googlenet", "books-kitchen")
+ROW_TASKS = ("amazon-webcam-googlenet", "books-kitchen")
 TASKS = (*DIGIT_TASKS, *THINNED_TASKS, *ROW_TASKS)
 BASELINES = ("source-only", "adabn")
 METHODS = {"rca": "RCA", "source_only": "Source-only", "adabn": "AdaBN"}
@@ -74,15 +75,20 @@ def _runs(
 
 
 def _plain(files: dict[str, Path]) -> float:
-    """Images count as their pixels at the network's size, or as the frozen backbone's features."""
-    inputs = read_inputs(*map(files.get, ("source", "target", "target_test")))
+    return plain_accuracy(read_inputs(*map(files.get, ("source", "target", "target_test"))))
+
+
+def plain_accuracy(inputs: Inputs, **settings: Any) -> float:
+    """On the frozen backbone's features that `settings` lead to, or else on the framed pixels."""
     assert inputs.oracle is not None
-    unscaled = dataclasses.replace(prepared_for("source-only", inputs).preprocessing, scalings={})
+    prepared = prepared_for("source-only", inputs, **settings)
+    unscaled = dataclasses.replace(prepared.preprocessing, scalings={})
+    keeper = Keeper(prepared.manifest, "read", progress=False)
     source, target = (
         rows[:].reshape(len(rows), -1).astype("f")
         for rows in (
-            unscaled.apply(inputs.source, "source"),
-            unscaled.apply(inputs.oracle, "target"),
+            keeper.rows(unscaled, inputs.source, "source"),
+            keeper.rows(unscaled, inputs.oracle, "target"),
         )
     )
     predicted = plain(source, inputs.source.require_labels(), target)
