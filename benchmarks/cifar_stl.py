@@ -34,7 +34,6 @@ _RCA: dict[str, Any] = {
     "vat_style": "exact",
     "vat_radius": 1.0,
     "source_vat": 0.0,
-    "target_vat": 1.0,
     "ramp": 0.3,
     "target_joint": 1.0,
     "source_consistency": 0.0,

@@ -52,7 +52,7 @@ def print_records(records: Sequence[dict[str, Any]]) -> None:
     """A table with a column for each key."""
     print_table(
         [key.replace("_", " ").capitalize() for key in records[0]],
-        ([f"{v:.5g}" if isinstance(v, float) else v for v in row.values()] for row in records),
+        ([f"{v:.5g}" if isinstance(v, float) else str(v) for v in row.values()] for row in records),
     )
 
 

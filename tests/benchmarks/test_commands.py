@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import jaxts
+from benchmarks import reporting
 from benchmarks.baselines.sklearn_score import released_score
 from benchmarks.score import candidate
 
@@ -43,3 +44,18 @@ def test_the_accelerator_benchmark_runs_every_part():
     assert run["selected_step"] == 4
     assert 0.3 < results["accuracy"][0]["plain_oracle_accuracy"] < 0.9
     assert all(0 < run[f"{name}_oracle_accuracy"] < 1 for name in ("rca", "source_only", "adabn"))
+
+
+def test_a_table_takes_values_of_any_type(capsys):
+    reporting.print_records([{"name": "a", "image_size": 56, "share": 1 / 3, "none": None}])
+    assert capsys.readouterr().out.split()[-9:] == [
+        "|",
+        "a",
+        "|",
+        "56",
+        "|",
+        "0.33333",
+        "|",
+        "None",
+        "|",
+    ]
