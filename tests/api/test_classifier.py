@@ -52,7 +52,7 @@ def test_it_clones_and_pickles(fitted):
 def test_it_writes_no_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("JAXTS_CACHE", "cache")
-    monkeypatch.setattr("jaxts.runner.prepared._BYTES_IN_MEMORY", 0)
+    monkeypatch.setattr("jaxts.runner.keeping.BYTES_IN_MEMORY", 0)
     (images, labels), (target, truth) = shifted_bars()
     target = target.repeat(2, axis=1)
     assert jaxts.Classifier(settings=TINY).fit(images, labels, target).score(target, truth) > 0.9
@@ -115,7 +115,7 @@ def test_the_target_passes_through_a_pipeline_and_whole_into_each_fold(monkeypat
     seen = []
     read = jaxts.api.classifier.read_inputs
     monkeypatch.setattr(
-        "jaxts.api.classifier.read_inputs", lambda s, t: seen.append(t) or read(s, t)
+        "jaxts.api.classifier.read_inputs", lambda s, t, **k: seen.append(t) or read(s, t, **k)
     )
     with sklearn.config_context(enable_metadata_routing=True):
         pipeline = Pipeline(steps, transform_input=["target"])
