@@ -10,10 +10,8 @@ from jaxts.data.dataset import Dataset
 from jaxts.data.image_files import Encoded, ImageFiles
 from jaxts.data.labels import joined_labels
 from jaxts.data.layouts import check_loaded_size
-from jaxts.data.transforms.pixels import PixelRange
+from jaxts.data.transforms.pixels import BYTES, PixelRange
 from jaxts.errors import InputError
-
-_BYTES = PixelRange(0, 255)
 
 
 def joined(parts: Sequence[Dataset]) -> Dataset:
@@ -21,11 +19,12 @@ def joined(parts: Sequence[Dataset]) -> Dataset:
     if len(parts) == 1:
         return parts[0]
     first, names = parts[0], [part.name for part in parts]
+    most = max(parts, key=lambda part: part.text_count)
     for part in parts:
         if part.is_table != first.is_table:
             table, images = (part, first) if part.is_table else (first, part)
             raise InputError(f"{table.name}: holds feature rows, but {images.name} holds images")
-        if part.text_count < (most := max(parts, key=lambda p: p.text_count)).text_count:
+        if part.text_count < most.text_count:
             raise InputError(f"{part.name}: holds only numbers, but {most.name} has free text")
     x: Rows | ImageFiles
     if first.is_table:
@@ -76,7 +75,7 @@ def _as_files(name: str, images: Rows) -> ImageFiles:
     count, height, width, channels = images.shape
     check_loaded_size(name, count * height * width * channels)
     pixels = PixelRange.of(images)
-    pixels = _BYTES if images.dtype == np.uint8 and pixels.same_units_as(_BYTES) else pixels
+    pixels = BYTES if images.dtype == np.uint8 and pixels.same_units_as(BYTES) else pixels
     start = b"P%d %d %d 255\n" % (5 if channels == 1 else 6, width, height)  # a PGM or PPM header
     scaled = (
         255 * (part.astype(float) - pixels.low) / (pixels.span or 1) for part in chunks(images)

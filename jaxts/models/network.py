@@ -44,9 +44,7 @@ class Network:
     """
 
     architecture: Architecture
-    channels: (
-        int  # the last axis of the input: colour channels, or features with those of any texts
-    )
+    channels: int  # the input's last axis: colour channels, or features with those of any texts
     classes: int
     adversary_kind: Adversary | None = "joint"
     own_encoder: OwnEncoder | None = None

@@ -19,7 +19,8 @@ from jaxts.training.inference import rows_at_once
 
 # For each device. A CPU is fastest when activations fit its cache.
 _TOKENS_AT_ONCE = {"cpu": 2**10, "accelerator": 2**15}
-_LENGTHS = (16, 32, 48, 64, 96, 128, 192, 256, 512)  # texts are padded to one; each is compiled
+# Texts are padded to one. Each is a program, so there are no more than `compiled` keeps.
+_LENGTHS = (16, 32, 48, 64, 128, 192, 256, 512)
 _WHOLE, _SPLIT = PartitionSpec(), PartitionSpec(BATCH_AXIS)
 
 

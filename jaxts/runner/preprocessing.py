@@ -102,14 +102,11 @@ class Preprocessing:
             x = self.framing.apply(x, PixelRange(*dataset.pixel_range), for_all=True)
         elif pixels := self.pixels(domain, dataset):
             x = self.framing.apply(x, pixels)
-        if self.backbone is None:
-            x = keep(x)
-        elif dataset.texts is None:
-            x = keep(Extractor(self.network, self.backbone).of_rows(x))
+        extractor = self.backbone and Extractor(self.network, self.backbone)
+        if extractor and dataset.texts is not None:
+            x = side_by_side(x, keep(extractor.of_texts(dataset.texts)))
         else:
-            x = side_by_side(
-                x, keep(Extractor(self.network, self.backbone).of_texts(dataset.texts))
-            )
+            x = keep(extractor.of_rows(x) if extractor else x)
         scaling = self.scaling(domain)
         return converted(scaling.apply, x, x.shape[1:]) if scaling else x
 

@@ -65,9 +65,11 @@ def has_stray_quotes(text: Text, separator: str, first_line: int, most: int | No
     if separator == NO_SEPARATOR:  # any line passes for a row, but a table's cell may have several
         return not text.is_table
     found = (cells for line, cells in records(text, separator, by_line=True) if line >= first_line)
-    rows = list(itertools.islice(found, most))
-    if len({*map(len, rows)}) > 1:
-        return False
+    rows: list[list[str]] = []
+    for cells in itertools.islice(found, most):
+        if rows and len(cells) != len(rows[0]):
+            return False
+        rows.append(cells)
     # A cell of several lines may hold as many commas as a row has, but hardly as many tabs.
     return separator == "\t" or _are_alike(rows) or not _is_strict(text, separator)
 

@@ -45,9 +45,8 @@ def from_heading(text: Text, known: Known) -> tuple[Text, bool]:
     header = known.header if known.header is not None else bool(top) or _has_heading(text)
     above = "".join(itertools.islice(text.lines(), max(0, top - 1)))
     if above.strip():
-        content = (
-            b"\n" * (top - 1) + text.content[len(above.encode()) :]
-        )  # lines keep their numbers
+        # Blank lines take the title's place, so that the others keep their numbers.
+        content = b"\n" * (top - 1) + text.content[len(above.encode()) :]
         note = f"{text.path}: left out the title above line {top}"
         return Text(text.path, content, (*text.notes, note)), header
     notes = (f"{text.path}: its first row is taken as a text",) * (text.is_table and not header)

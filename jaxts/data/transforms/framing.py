@@ -11,10 +11,9 @@ from threadpoolctl import threadpool_limits
 from jaxts.data.arrays import Index, LazyRows, converted
 from jaxts.data.image_files import ImageFiles
 from jaxts.data.transforms.cropping import Crop, places
-from jaxts.data.transforms.pixels import PixelRange
+from jaxts.data.transforms.pixels import BYTES, PixelRange
 
 _LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)  # ITU-R BT.601
-_BYTES = PixelRange(0, 255)
 _MOST_THREADS = 32
 
 
@@ -75,7 +74,7 @@ class Framing:
 
     def _bytes(self, images: Any, pixels: PixelRange) -> Any:
         """At the depth that pretrained networks were trained on."""
-        if images.dtype == np.uint8 and pixels == _BYTES and images.shape[-1] <= self.channels:
+        if images.dtype == np.uint8 and pixels == BYTES and images.shape[-1] <= self.channels:
             return images
         xp = images.__array_namespace__()
         whole = xp.clip(xp.floor(255 * self._unit(images, pixels) + 0.5), 0, 255)

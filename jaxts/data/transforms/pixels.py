@@ -94,6 +94,9 @@ class PixelRange:
         return None
 
 
+BYTES = PixelRange(0, 255)
+
+
 def _extremes(images: Rows | ImageFiles) -> np.ndarray:
     """The lowest and the highest value of each image, as [2, N]."""
     parts = (
