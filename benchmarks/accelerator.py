@@ -19,8 +19,8 @@ from benchmarks import accuracy, reporting, score, step
 from benchmarks.race import fresh_process
 from jaxts.config.resolving import resolve
 from jaxts.methods.forward import Batch
-from jaxts.models.compilation import compiled
 from jaxts.models.network import Network, Params
+from jaxts.runner.compilation import compiled
 from jaxts.training.step import loss_terms
 
 

@@ -17,9 +17,9 @@ from benchmarks.race import Contender, Work, race
 from benchmarks.training import trainer_for
 from jaxts import score
 from jaxts.data.inputs import read_inputs
-from jaxts.models.compilation import compiled
 from jaxts.models.network import Network
 from jaxts.models.parts import Variables
+from jaxts.runner.compilation import compiled
 from jaxts.runner.trainer import fresh_state
 from jaxts.training.inference import infer_all
 

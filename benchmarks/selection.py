@@ -20,6 +20,7 @@ from benchmarks import reporting
 from benchmarks.baselines.plain import plain
 from benchmarks.row_shifts import CREDIT, SETS, Shift, shifts
 from benchmarks.training import prepared_for
+from jaxts.candidates.linear import Sample
 from jaxts.candidates.teacher import Blend, blended
 from jaxts.data.inputs import read_inputs
 from jaxts.files import replacing
@@ -61,7 +62,12 @@ def gain(kept: dict[str, Kept], predicted: np.ndarray) -> np.ndarray:
 
 def with_each_family_left_out(results: dict[str, dict[str, Kept]]) -> np.ndarray:
     """Each shift's gain under the blend that has the best mean on the other families."""
-    blend = jax.jit(lambda guesses, blend: blended(guesses, blend).argmax(axis=1))
+
+    @jax.jit
+    def blend(guesses: jax.Array, weights: Blend) -> jax.Array:
+        all_real = Sample(None, np.ones(guesses.shape[1], bool))
+        return blended(guesses, all_real, weights).argmax(axis=1)
+
     gains = np.array(
         [
             [gain(kept, np.asarray(blend(kept["teacher"]["guesses"], b)))[0] for b in _BLENDS]

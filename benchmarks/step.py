@@ -14,8 +14,8 @@ import numpy as np
 from benchmarks import reporting
 from benchmarks.race import Contender, Work, race
 from jaxts.config.resolving import resolve
-from jaxts.models.compilation import compiled
 from jaxts.models.network import Network
+from jaxts.runner.compilation import compiled
 from jaxts.training.loop import TrainingData, train_steps
 from jaxts.training.recipe import Recipe
 from jaxts.training.step import initial_state

@@ -3,15 +3,10 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from jaxts import validators
 from jaxts.errors import DivergedError, InputError
-from jaxts.scores.hopkins import hopkins
-from jaxts.scores.information import mutual_information
-from jaxts.scores.transfer import TransferScore, score
-from jaxts.scores.uniformity import uniformity
 
 if TYPE_CHECKING:
-    from jaxts import losses
+    from jaxts import losses, validators
     from jaxts.api.adapt import adapt
     from jaxts.api.classifier import Classifier
     from jaxts.api.describe import describe
@@ -20,6 +15,10 @@ if TYPE_CHECKING:
     from jaxts.api.select import select
     from jaxts.methods.base import Method
     from jaxts.methods.forward import Forward
+    from jaxts.scores.hopkins import hopkins
+    from jaxts.scores.information import mutual_information
+    from jaxts.scores.transfer import TransferScore, score
+    from jaxts.scores.uniformity import uniformity
 
 __version__ = "0.2.0"
 __all__ = [
@@ -47,17 +46,22 @@ _LAZY = {
     "Classifier": "api.classifier",
     "Forward": "methods.forward",
     "Method": "methods.base",
+    "TransferScore": "scores.transfer",
     "adapt": "api.adapt",
     "describe": "api.describe",
     "fit": "api.fit",
+    "hopkins": "scores.hopkins",
     "load": "api.predictor",
+    "mutual_information": "scores.information",
+    "score": "scores.transfer",
     "select": "api.select",
+    "uniformity": "scores.uniformity",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name == "losses":
-        return importlib.import_module("jaxts.losses")
+    if name in ("losses", "validators"):
+        return importlib.import_module(f"jaxts.{name}")
     if name not in _LAZY:
         raise AttributeError(f"module 'jaxts' has no attribute {name!r}")
     return getattr(importlib.import_module(f"jaxts.{_LAZY[name]}"), name)

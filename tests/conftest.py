@@ -16,8 +16,15 @@ def private_cache_and_quick_reports(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         # t-SNE would add seconds to every run. It has a test of its own.
         patch.setattr("jaxts.report.charts.embed", lambda features: features[:, :2])
+        patch.setattr("jaxts.api.job.prepare_embedding", lambda: None)
         patch.setenv("JAXTS_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(autouse=True)
+def own_programs(request, monkeypatch):
+    """A test may patch the code, so what it compiles or scouts is not served to another."""
+    monkeypatch.setattr("jaxts.runner.program_cache._SOURCE_DIGEST", request.node.nodeid)
 
 
 @pytest.fixture(scope="session")

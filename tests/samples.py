@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from jaxts.losses.vat import adversarial_direction
 from jaxts.store.folder import Folder
 from jaxts.store.opening import open_folder
 
@@ -140,3 +141,7 @@ def save_images(folder, images, labels=None, size=None):
         picture = Image.fromarray(image)
         (picture.resize(size, Image.Resampling.NEAREST) if size else picture).save(path)
     return folder
+
+
+def vat_direction(logits_of, inputs, key, iterations):
+    return adversarial_direction(*jax.vjp(logits_of, inputs), inputs, key, iterations)

@@ -18,8 +18,9 @@ from jaxts.data.schema import Schema
 from jaxts.errors import DivergedError, InputError
 from jaxts.files import write_json
 from jaxts.models.backbones import Pretrained
+from jaxts.report.charts import prepare_embedding
 from jaxts.report.page import write_report
-from jaxts.runner import hosts
+from jaxts.runner import hosts, program_cache
 from jaxts.runner.console import announce
 from jaxts.runner.journal import Journal, restore
 from jaxts.runner.loop import History, Loop, Watcher
@@ -50,6 +51,7 @@ def train_in_memory(request: Request, inputs: Inputs, *, progress: bool) -> Trai
     return _train(prepared, History(), [], None, progress)
 
 
+@program_cache.writing()
 def train_in_folder(
     request: Request,
     read: Callable[[], Inputs],
@@ -83,6 +85,7 @@ def train_in_folder(
         if tensorboard and hosts.is_first():
             watchers += [held.enter_context(contextlib.closing(TensorBoardLog(folder.tensorboard)))]
         announce(starting_line(manifest, history.records, path), enabled=progress)
+        prepare_embedding()
         try:
             trained = _train(prepared, history, watchers, path, progress)
         except DivergedError as error:

@@ -20,8 +20,27 @@ class Linear(NamedTuple):
         return rows @ self.kernel + self.bias
 
 
+class Sample(NamedTuple):
+    """Rows with zeros after them, so that sets of like size share a compiled program."""
+
+    rows: Any  # [N, D]
+    real: Any  # [N] False for the padding
+    labels: Any = None  # [N]
+
+    @property
+    def total(self) -> jax.Array:
+        return jnp.sum(self.real)
+
+    def mean(self, values: jax.Array) -> jax.Array:
+        """Of [N, ...] values, over the real rows."""
+        return jnp.tensordot(self.real / self.total, values, 1)
+
+    def counts(self, labels: jax.Array, classes: int) -> jax.Array:
+        return jnp.bincount(labels, jnp.asarray(self.real, jnp.float32), length=classes)
+
+
 def fit_linear(
-    rows: jax.Array, labels: jax.Array, weights: jax.Array, classes: int, penalty: float
+    rows: jax.Array, labels: jax.Array, weights: jax.Array, classes: int, penalty: Any
 ) -> Linear:
     """Minimise the weighted mean cross-entropy plus `penalty · ‖w‖² / 2`, by L-BFGS.
 

@@ -3,18 +3,24 @@
 import jax
 import jax.numpy as jnp
 
+from jaxts.candidates.linear import Sample
+
 _FROM_NEIGHBOURS = 0.8  # the share of a row's probabilities that each round takes from them
 _ROUNDS = 15
 _NARROW = 32  # features
 
 
-def nearest(rows: jax.Array, count: int) -> jax.Array:
-    """[N, count] other rows, nearest first: by cosine if rows are wide, by distance if narrow."""
-    rows = rows - rows.mean(axis=0)
+def nearest(sample: Sample, count: int) -> jax.Array:
+    """[N, count] other rows, nearest first: by cosine if rows are wide, by distance if narrow.
+
+    A row of padding gets itself, so that it has no link to a real one.
+    """
+    rows, own = sample.rows - sample.mean(sample.rows), jnp.arange(len(sample.rows))[:, None]
     lengths = jnp.square(rows).sum(axis=1, keepdims=True)
-    rows = rows * jax.lax.rsqrt(lengths + lengths.mean() * _NARROW / rows.shape[1] + 1e-30)
+    rows = rows * jax.lax.rsqrt(lengths + sample.mean(lengths) * _NARROW / rows.shape[1] + 1e-30)
     closeness = rows @ rows.T - jnp.square(rows).sum(axis=1) / 2
-    return jax.lax.top_k(jnp.where(jnp.eye(len(rows), dtype=bool), -jnp.inf, closeness), count)[1]
+    others = jax.lax.top_k(jnp.where(sample.real & (own != own.T), closeness, -jnp.inf), count)[1]
+    return jnp.where(sample.real[:, None], others, own)
 
 
 def smoothed(probabilities: jax.Array, neighbours: jax.Array) -> jax.Array:

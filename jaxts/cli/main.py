@@ -1,18 +1,27 @@
 """The command: subcommands, and one line for each failure."""
 
 import argparse
+import pkgutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any, NoReturn
 
 import jax
 
 from jaxts import __version__
-from jaxts.cli import adapt, export, predict, report, score, train
 from jaxts.data.options import OPTION_NAMES
 from jaxts.errors import InputError, JaxtsError
 
 _ABOUT_DATA = {"task", *OPTION_NAMES}
+_COMMANDS = {
+    "adapt": ("train a pool of methods and choose the best", "adapt:add_command"),
+    "train": ("train one method and choose a checkpoint", "train:add_command"),
+    "predict": ("classify with the chosen model", "predict:add_command"),
+    "export": ("write a model that needs no jaxts", "export:add_command"),
+    "report": ("make a folder's report.html again", "report:add_command"),
+    "select": ("choose again from a search's records", "adapt:add_select_command"),
+    "score": ("rank checkpoints from any framework", "score:add_command"),
+}
 
 
 class _Once(argparse.Action):
@@ -45,27 +54,23 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message} (see {self.prog} --help)")
 
 
-def make_parser() -> argparse.ArgumentParser:
+def make_parser(wanted: Container[str] = _COMMANDS) -> argparse.ArgumentParser:
+    """Only the `wanted` commands are imported, and get their flags."""
     parser = _Parser(prog="jaxts", description="Unsupervised domain adaptation in JAX.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True)
-    for name, summary, add_command in (
-        ("adapt", "train a pool of methods and choose the best", adapt.add_command),
-        ("train", "train one method and choose a checkpoint", train.add_command),
-        ("predict", "classify with the chosen model", predict.add_command),
-        ("export", "write a model that needs no jaxts", export.add_command),
-        ("report", "make a folder's report.html again", report.add_command),
-        ("select", "choose again from a search's records", adapt.add_select_command),
-        ("score", "rank checkpoints from any framework", score.add_command),
-    ):
-        add_command(commands.add_parser(name, help=summary))
+    for name, (summary, adder) in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary)
+        if name in wanted:
+            pkgutil.resolve_name(f"jaxts.cli.{adder}")(command)
     return parser
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status: 2 for bad input, 1 for a run that failed."""
+    arguments = sys.argv[1:] if arguments is None else arguments
     try:
-        options = vars(make_parser().parse_args(arguments))
+        options = vars(make_parser(arguments).parse_args(arguments))
         options.pop("run")(**options)
     except (JaxtsError, OSError, MemoryError) as error:
         print("jaxts: error:", *str(error).splitlines(), file=sys.stderr)

@@ -18,6 +18,7 @@ from jaxts.data.formats.npz import Archive, open_npy
 from jaxts.errors import InputError
 from jaxts.files import replacing, write_atomically
 from jaxts.models.network import Domain, HeadName
+from jaxts.runner import program_cache
 
 _FEW_ROWS = 100  # take no time worth showing
 _HEADER = ("id", "label", "confidence")
@@ -56,6 +57,7 @@ def add_command(parser: argparse.ArgumentParser) -> None:
     )
 
 
+@program_cache.writing()
 def _predict(
     folder: Path,
     data: list[str],

@@ -63,7 +63,7 @@ def with_method_code(manifest: Manifest) -> Manifest:
 def _program_digest(network: Network, method: Method, shape: tuple[int, ...]) -> str:
     rows, key = jax.ShapeDtypeStruct(shape, np.float32), jax.random.key(0)
     batch: Any = rows, jax.ShapeDtypeStruct(shape[:1], np.int32), rows
-    params = jax.eval_shape(network.init, key).params
+    params = network.shapes.params
     try:
         program = jax.jit(functools.partial(_weighted_terms, network))
         return digest(program.lower(method, params, Batch(*batch), key, 0.0).as_text())

@@ -1,5 +1,6 @@
 """Decoded data on disk. An entry is named for all that decides its content, so none goes stale."""
 
+import contextlib
 import hashlib
 import io
 import math
@@ -67,13 +68,30 @@ def existing_rows(key: Iterable[object], count: int) -> LazyRows | None:
     return on_disk(path) if _passes(lambda p: len(on_disk(p)) == count, path) else None
 
 
+def remembered(key: Iterable[object], make: Callable[[], np.ndarray]) -> np.ndarray:
+    """A small array that can be made again, so a cache that cannot be written only costs time."""
+    path = _path(key, ".npy")
+    if _passes(lambda path: np.load(path) is not None, path):
+        return np.load(path)
+    array = make()
+    with contextlib.suppress(OSError):
+        private_folder(path.parent)
+        with replacing(path) as file:
+            np.save(file, array)
+    return array
+
+
+def private_folder(path: Path) -> None:
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds users' data
+
+
 def _path(key: Iterable[object], suffix: str) -> Path:
     return folder() / (hashlib.sha256(repr((_LAYOUT, *key)).encode()).hexdigest()[:32] + suffix)
 
 
 def _made(path: Path, make: Callable[[Path], None], is_whole: Callable[[Path], bool]) -> Path:
     if not _passes(is_whole, path):
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds users' data
+        private_folder(path.parent)
         with filelock.FileLock(path.with_suffix(".lock")):
             if not _passes(is_whole, path):
                 make(path)

@@ -1,8 +1,7 @@
-"""Losses on [N, K] logits. Each is a mean over the batch."""
+"""Losses on [N, K] logits. Each is a mean over the batch, unless it is named for rows."""
 
 import jax
 import jax.numpy as jnp
-import optax
 
 
 def cross_entropy(logits: jax.Array, labels: jax.Array) -> jax.Array:
@@ -11,7 +10,7 @@ def cross_entropy(logits: jax.Array, labels: jax.Array) -> jax.Array:
     >>> round(float(cross_entropy(jnp.zeros((3, 2)), jnp.array([0, 1, 1]))), 4)  # ln 2
     0.6931
     """
-    return jnp.mean(optax.softmax_cross_entropy_with_integer_labels(logits, labels))
+    return row_cross_entropies(jax.nn.log_softmax(logits), labels).mean()
 
 
 def entropy(logits: jax.Array) -> jax.Array:
@@ -20,11 +19,21 @@ def entropy(logits: jax.Array) -> jax.Array:
     >>> round(float(entropy(jnp.zeros((3, 4)))), 4)  # ln 4
     1.3863
     """
-    log_p = jax.nn.log_softmax(logits)
-    return -jnp.sum(jnp.exp(log_p) * log_p, axis=-1).mean()
+    return row_entropies(jax.nn.log_softmax(logits)).mean()
 
 
 def kl_divergence(reference_logits: jax.Array, logits: jax.Array) -> jax.Array:
     """KL(softmax(reference_logits) ‖ softmax(logits))."""
     log_p, log_q = jax.nn.log_softmax(reference_logits), jax.nn.log_softmax(logits)
     return jnp.sum(jnp.exp(log_p) * (log_p - log_q), axis=-1).mean()
+
+
+def row_cross_entropies(log_p: jax.Array, labels: jax.Array) -> jax.Array:
+    # A mask fuses with its neighbours, where a look-up and its gradient are kernels of their own.
+    wanted = jnp.asarray(labels)[..., None] == jnp.arange(log_p.shape[-1])
+    known = (labels >= 0) & (labels < log_p.shape[-1])
+    return jnp.where(known, -jnp.where(wanted, log_p, 0).sum(axis=-1), jnp.nan)
+
+
+def row_entropies(log_p: jax.Array) -> jax.Array:
+    return -jnp.sum(jnp.exp(log_p) * log_p, axis=-1)

@@ -6,9 +6,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax.lax import stop_gradient
+from jax.nn import log_softmax
 
 from jaxts.errors import InputError
-from jaxts.losses.classification import cross_entropy, entropy
+from jaxts.losses.classification import row_cross_entropies, row_entropies
 
 
 def rca_terms(
@@ -66,33 +67,42 @@ def rca_terms(
     # One batch: normalising each domain apart would hide what the head looks for.
     encoded = jnp.concatenate([source_encoded, target_encoded])
 
-    def logits(params: Any, inputs: jax.Array) -> list[jax.Array]:
+    def joint(params: Any, inputs: jax.Array) -> jax.Array:
         both = joint_head(params, inputs)
         if both.shape != (wanted := (len(encoded), 2 * classes)):
             raise InputError(
                 f"joint_head must return [N + M, 2K] = {list(wanted)} logits, "
                 f"not {list(both.shape)}"
             )
-        return jnp.split(both, [len(source_encoded)])
+        return both
 
     # These passes differ only in where gradients go, so XLA computes their values once.
-    for_head = logits(head_params, encoded if joint_trains_encoder else stop_gradient(encoded))
-    for_encoder = logits(stop_gradient(head_params), encoded)
-    terms = {
-        "classification": cross_entropy(source_logits, labels),
-        "entropy": entropy(target_logits),
-        "source_joint": cross_entropy(for_head[0], labels),
-        "target_joint": cross_entropy(for_head[1], classes + pseudo_labels),
-        "source_alignment": cross_entropy(for_encoder[0], classes + labels.astype(jnp.int32)),
-        "target_alignment": cross_entropy(for_encoder[1], pseudo_labels),
+    for_head = joint(head_params, encoded if joint_trains_encoder else stop_gradient(encoded))
+    for_encoder = joint(stop_gradient(head_params), encoded)
+    # Both domains and all terms share each kernel, of which a GPU would launch dozens.
+    count, guessed = len(source_encoded), jnp.concatenate([labels, pseudo_labels], dtype=jnp.int32)
+    of_target = jnp.arange(len(encoded)) >= count
+    log_p = log_softmax(jnp.concatenate([source_logits, target_logits]))
+    rows = {
+        ("classification", "entropy"): jnp.where(
+            of_target, row_entropies(log_p), row_cross_entropies(log_p, guessed)
+        ),
+        ("source_joint", "target_joint"): row_cross_entropies(
+            log_softmax(for_head), guessed + classes * of_target
+        ),
+        ("source_alignment", "target_alignment"): row_cross_entropies(
+            log_softmax(for_encoder), guessed + classes * ~of_target
+        ),
     }
     if consistency:
-        for_both = for_head if joint_trains_encoder else logits(head_params, encoded)
-        terms["source_consistency"] = _consistency(for_both[0], labels)
-        terms["target_consistency"] = _consistency(for_both[1], pseudo_labels)
-    return terms
-
-
-def _consistency(joint_logits: jax.Array, labels: jax.Array) -> jax.Array:
-    source_half, target_half = jnp.split(joint_logits, 2, axis=-1)
-    return cross_entropy(source_half, labels) + cross_entropy(target_half, labels)
+        for_both = for_head if joint_trains_encoder else joint(head_params, encoded)
+        halves = log_softmax(for_both.reshape(-1, 2, classes))
+        rows["source_consistency", "target_consistency"] = row_cross_entropies(
+            halves, guessed[:, None]
+        ).sum(axis=1)
+    means = (part.mean(axis=1) for part in jnp.split(jnp.stack([*rows.values()]), [count], axis=1))
+    return {
+        name: term
+        for names, pair in zip(rows, zip(*means, strict=True), strict=True)
+        for name, term in zip(names, pair, strict=True)
+    }

@@ -51,53 +51,51 @@ def vat_loss(
     """
     inputs = jnp.asarray(inputs)
     clean_logits = classify(inputs) if clean_logits is None else clean_logits
-    direction = adversarial_direction(classify, inputs, key, iterations)
+    direction = adversarial_direction(*jax.vjp(classify, inputs), inputs, key, iterations)
+    return divergence_along(direction, classify, inputs, radius, clean_logits)
+
+
+def divergence_along(
+    direction: jax.Array,
+    classify: Callable[[jax.Array], jax.Array],
+    inputs: jax.Array,
+    radius: float | jax.Array,
+    clean_logits: jax.Array,
+) -> jax.Array:
+    """VAT's loss once it has a direction. That and the clean prediction are held constant."""
     perturbed = inputs + radius * jax.lax.stop_gradient(direction)
     return kl_divergence(jax.lax.stop_gradient(clean_logits), classify(perturbed))
 
 
-def released_vat_loss(
-    classify: NoisyClassifier,
+def adversarial_direction(
+    logits: jax.Array,
+    pull_back: Callable[[jax.Array], tuple[jax.Array]],
     inputs: jax.Array,
     key: jax.Array,
-    *,
-    radius: float | jax.Array,
-    clean_logits: jax.Array,
-    iterations: int = 1,
-) -> jax.Array:
-    """As `vat_loss`, along `released_direction` and with fresh dropout and noise in every pass."""
-    clean_logits = jax.lax.stop_gradient(clean_logits)
-    key, noise_key = jax.random.split(key)
-    direction = released_direction(classify, inputs, clean_logits, key, iterations)
-    perturbed = inputs + radius * jax.lax.stop_gradient(direction)
-    return kl_divergence(clean_logits, classify(perturbed, noise_key))
-
-
-def adversarial_direction(
-    logits_of: Callable[[jax.Array], jax.Array], inputs: jax.Array, key: jax.Array, iterations: int
+    iterations: int,
 ) -> jax.Array:
     """Power iteration on the KL's Hessian, giving a float32 direction of norm 1 for each example.
 
     The Hessian at the clean input is `Jᵀ (diag(p) − p pᵀ) J`, with J the Jacobian of the logits.
     Multiplying by it is the ξ → 0 limit of the usual probe at `x + ξd`, and so cannot lose ξ to
     rounding. An example whose product vanishes keeps the direction it had.
+
+    `logits` and `pull_back` are what `jax.vjp` gives for the classifier at `inputs`.
     """
-    logits, pull_back = jax.vjp(logits_of, inputs)
     # J·d as the transpose of Jᵀ: layers with a custom VJP have no forward mode.
     _, push_forward = jax.vjp(pull_back, jnp.zeros_like(logits))
     p = jax.nn.softmax(logits.astype(jnp.float32))
-    winner = logits.argmax(axis=-1, keepdims=True)
+    winner, axes = logits.argmax(axis=-1, keepdims=True), tuple(range(1, inputs.ndim))
 
-    noise = randomness.normal(key, inputs.shape)
-    direction = _unit_examples(noise, fallback=noise)
+    direction = randomness.normal(key, inputs.shape)
     for _ in range(iterations):
         (change,) = push_forward((direction.astype(inputs.dtype),))
         # Measured from the winning class, the difference below does not cancel as p nears 1.
         change = change - jnp.take_along_axis(change, winner, axis=-1)
         curvature = p * (change - jnp.sum(p * change, axis=-1, keepdims=True))
         (product,) = pull_back(curvature.astype(logits.dtype))
-        direction = _unit_examples(product.astype(jnp.float32), fallback=direction)
-    return direction
+        direction = _in_range(product.astype(jnp.float32), fallback=direction)
+    return direction / jnp.sqrt(jnp.square(direction).sum(axes, keepdims=True))
 
 
 def released_direction(
@@ -123,12 +121,11 @@ def released_direction(
     return direction
 
 
-def _unit_examples(vectors: jax.Array, fallback: jax.Array) -> jax.Array:
-    axes = tuple(range(1, vectors.ndim))
-    # A confident prediction gives values whose squares would underflow.
-    scaled = vectors / jnp.abs(vectors).max(axes, keepdims=True)
-    norms = jnp.sqrt(jnp.square(scaled).sum(axes, keepdims=True))
-    return jnp.where(jnp.isfinite(norms), scaled / norms, fallback)
+def _in_range(vectors: jax.Array, fallback: jax.Array) -> jax.Array:
+    """Each example over its largest value: a confident prediction's squares would underflow."""
+    sizes = jnp.where(jnp.isnan(vectors), jnp.inf, jnp.abs(vectors))  # a maximum can drop NaN
+    largest = sizes.max(tuple(range(1, vectors.ndim)), keepdims=True)
+    return jnp.where((largest > 0) & (largest < jnp.inf), vectors / largest, fallback)
 
 
 def _unit_pixels(vectors: jax.Array) -> jax.Array:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax.lax import stop_gradient
 
 from jaxts.errors import InputError
-from jaxts.losses.vat import VatStyle, released_vat_loss, vat_loss
+from jaxts.losses.vat import VatStyle, adversarial_direction, divergence_along, released_direction
 from jaxts.models.network import Network, Params, Pass, Statistics
 
 _SOURCE, _TARGET, _ADVERSARY, _FIRST_SPARE = range(4)  # what the step's key is folded with
@@ -49,8 +49,17 @@ class Forward:
     ) -> None:
         self._network, self._key, self._spare = network, key, itertools.count(_FIRST_SPARE)
         self.params, self.labels, self.guesses = params, batch.source_labels, batch.guesses
-        self.source = self.run(batch.source, self._folded(_SOURCE))
-        self._target = self.run(batch.target, self._folded(_TARGET)) if sees_target else None
+        inputs, keys = (batch.source, batch.target), (self._folded(_SOURCE), self._folded(_TARGET))
+        self._stacked: tuple[jax.Array, jax.Array] | None = None
+        self._target: Pass | None
+        self.source: Pass
+        if sees_target and batch.source.shape == batch.target.shape and network.stacks_domains():
+            self._stacked = jnp.stack(inputs), jnp.stack(keys)
+            both = jax.vmap(self.run)(*self._stacked)
+            self.source, self._target = (_of_domain(both, own) for own in (_SOURCE, _TARGET))
+        else:
+            self.source = self.run(inputs[_SOURCE], keys[_SOURCE])
+            self._target = self.run(inputs[_TARGET], keys[_TARGET]) if sees_target else None
         # Without the target it borrows the source's statistics: its own would already be AdaBN.
         self.statistics: Statistics = {
             "source": self.source.statistics,
@@ -81,10 +90,16 @@ class Forward:
         style: VatStyle = "exact",
     ) -> jax.Array:
         """`jaxts.losses.vat_loss` around the inputs of a pass, with its dropout and noise."""
-        options: Any = {"radius": radius, "clean_logits": clean.logits, "iterations": iterations}
+        inputs, logits = stop_gradient((clean.inputs, clean.logits))
         if style == "exact":
-            return vat_loss(lambda x: self.run(x, clean.key).logits, clean.inputs, key, **options)
-        return released_vat_loss(lambda x, k: self.run(x, k).logits, clean.inputs, key, **options)
+            noise_key = clean.key
+            direction = adversarial_direction(*self._linearized(clean), inputs, key, iterations)
+        else:  # with fresh dropout and noise in every pass
+            key, noise_key = jax.random.split(key)
+            direction = released_direction(self._constant_logits, inputs, logits, key, iterations)
+        return divergence_along(
+            direction, lambda x: self.run(x, noise_key).logits, clean.inputs, radius, logits
+        )
 
     def adversary(self, params: Any, encoded: jax.Array) -> jax.Array:
         """The second head's logits, from its `params`. The first call sets its statistics."""
@@ -109,3 +124,22 @@ class Forward:
 
     def _folded(self, number: int) -> jax.Array:
         return jax.random.fold_in(self._key, number)
+
+    def _constant_logits(self, inputs: jax.Array, key: jax.Array) -> jax.Array:
+        """With no gradient to the weights, which would be traced only to be dropped."""
+        return self._network.train_pass(stop_gradient(self.params), inputs, key).logits
+
+    def _linearized(self, clean: Pass) -> tuple[jax.Array, Any]:
+        """The VJP of a pass's logits. It repeats the very pass, so XLA computes that only once."""
+
+        def at(inputs: jax.Array, key: jax.Array) -> tuple[jax.Array, Any]:
+            return jax.vjp(lambda x: self._constant_logits(x, key), stop_gradient(inputs))
+
+        for domain, own in ((_SOURCE, self.source), (_TARGET, self._target)):
+            if self._stacked and clean is own:
+                return _of_domain(jax.vmap(at)(*self._stacked), domain)
+        return at(clean.inputs, clean.key)
+
+
+def _of_domain(stacked: Any, domain: int) -> Any:
+    return jax.tree.map(lambda leaf: leaf[domain], stacked)

@@ -42,7 +42,7 @@ class RCA(Method):
     )
     source_vat: float = weight(0.0, "VAT on the source", costly=True)
     target_vat: float = weight(1.0, "VAT on the target", costly=True)
-    teacher: float = weight(1.0, "agreeing with the teacher on the target", costly=True)
+    teacher: float = weight(1.0, "agreeing with the teacher on the target")
     teacher_fades: bool = setting(True, "let that weight fall to 0 over the ramp")
     joint_trains_encoder: bool = setting(
         False, "let the joint terms update the encoder, as the released code does"
@@ -77,7 +77,7 @@ class RCA(Method):
             joint_trains_encoder=self.joint_trains_encoder,
             consistency=len(idle) < len(_CONSISTENCY),
         )
-        if forward.guesses is not None and not is_zero(self.teacher):
+        if forward.guesses is not None:
             terms["teacher"] = kl_divergence(_SHARPENING * forward.guesses, target.logits)
         for term, clean in (("source_vat", source), ("target_vat", target)):
             key = forward.new_key()

@@ -31,6 +31,14 @@ class Affine(Layer):
         return jnp.matmul(x, self.kernel[...], precision="highest") + self.bias[...]
 
 
+def affine(inputs: int, outputs: int, rngs: nnx.Rngs) -> Layer:
+    return Affine(inputs, outputs)
+
+
+def bare_head(classes: int, rngs: nnx.Rngs) -> Head:
+    return Head(Chain(), classes, classes, rngs)
+
+
 def encoder(architecture: Architecture, features: int, rngs: nnx.Rngs) -> Layer:
     return Chain(dense1=DenseBlock(features, architecture.width, rngs))
 

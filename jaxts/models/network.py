@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable, Hashable
 from typing import Any, Literal, NamedTuple
 
 import jax
@@ -10,8 +11,7 @@ import jax.numpy as jnp
 from jaxts.models import cnn, mlp
 from jaxts.models.architecture import Architecture
 from jaxts.models.backbones import BACKBONES, PICTURES
-from jaxts.models.heads import Head, HeadOutput
-from jaxts.models.layers import Chain
+from jaxts.models.heads import HeadOutput
 from jaxts.models.parts import OwnEncoder, Part, Variables
 
 Params = dict[str, Any]
@@ -22,6 +22,7 @@ Statistics = dict[str, Any]
 Domain = Literal["source", "target"]
 HeadName = Literal["class", "joint"]
 Adversary = Literal["joint", "domain"]
+_ENCODER, _CLASS_HEAD, _ADVERSARY, _BACKBONE = range(4)  # what the first key is folded with
 
 
 class Pass(NamedTuple):
@@ -73,38 +74,60 @@ class Network:
     @functools.cached_property
     def encoder(self) -> Part[jax.Array]:
         if self.architecture.network == "linear":  # its logits serve as its features, which are few
-            return Part(lambda _: mlp.Affine(self.encoder_inputs, self.classes))
+            return _part(mlp.affine, self.encoder_inputs, self.classes)
         build = mlp.encoder if self.architecture.is_dense() else cnn.encoder
-        return Part(functools.partial(build, self.architecture, self.encoder_inputs))
+        return _part(build, self.architecture, self.encoder_inputs)
 
     @functools.cached_property
     def class_head(self) -> Part[HeadOutput]:
         if self.architecture.network == "linear":
-            return Part(lambda rngs: Head(Chain(), self.classes, self.classes, rngs))
+            return _part(mlp.bare_head, self.classes)
         build = mlp.class_head if self.architecture.is_dense() else cnn.head
-        return Part(functools.partial(build, self.architecture, self.classes))
+        return _part(build, self.architecture, self.classes)
 
     @functools.cached_property
     def adversary(self) -> Part[HeadOutput]:
         build = mlp.adversary if self.architecture.is_dense() else cnn.head
         outputs = 2 * self.classes if self.adversary_kind == "joint" else 2
-        return Part(functools.partial(build, self.architecture, outputs))
+        return _part(build, self.architecture, outputs)
 
     def init(self, key: jax.Array, pretrained: Variables | None = None) -> Variables:
         """Fresh weights, and the `pretrained` ones for a backbone that trains."""
+
+        def start(number: int, part: Part[Any] | OwnEncoder) -> Variables:
+            given = pretrained if number == _BACKBONE else None
+            return given or part.init(jax.random.fold_in(key, number))
+
+        return self._assembled(start)
+
+    @property
+    def shapes(self) -> Variables:
+        """Of what `init` gives."""
+        return self._assembled(lambda _, part: part.shapes)
+
+    def _assembled(self, variables_of: Callable[[int, Any], Variables]) -> Variables:
         parts = {
-            "encoder": self.encoder.init(jax.random.fold_in(key, 0)),
-            "class_head": self.class_head.init(jax.random.fold_in(key, 1)),
+            "encoder": variables_of(_ENCODER, self.encoder),
+            "class_head": variables_of(_CLASS_HEAD, self.class_head),
         }
         if self.architecture.trains_backbone():
-            parts["backbone"] = pretrained or self.backbone.init(jax.random.fold_in(key, 3))
+            parts["backbone"] = variables_of(_BACKBONE, self.backbone)
         params = {name: part.params for name, part in parts.items()}
         own = {name: part.statistics for name, part in parts.items()}
         statistics = {"source": own, "target": own}
         if self.adversary_kind:
-            fresh = self.adversary.init(jax.random.fold_in(key, 2))
-            params["adversary"], statistics["adversary"] = fresh
+            params["adversary"], statistics["adversary"] = variables_of(_ADVERSARY, self.adversary)
         return Variables(params, statistics)
+
+    def stacks_domains(self) -> bool:
+        """Whether both domains are best passed at once, under `vmap`, in half the kernels.
+
+        Not over several devices, whose shares of the batches XLA would then exchange.
+        """
+        if self.own_encoder or jax.sharding.get_abstract_mesh().size > 1:
+            return False
+        convolves = not self.architecture.is_dense() or self.architecture.trains_backbone()
+        return not (convolves and jax.default_backend() == "cpu")
 
     def train_pass(self, params: Params, inputs: jax.Array, key: jax.Array) -> Pass:
         encoder_key, head_key, backbone_key = jax.random.split(key, 3)
@@ -140,3 +163,9 @@ class Network:
     def class_weights(params: Params) -> jax.Array:
         """The [D, K] kernel of the class head's linear layer."""
         return params["class_head"]["linear"]["kernel"]
+
+
+@functools.lru_cache(maxsize=32)
+def _part(build: Callable[..., Any], *arguments: Hashable) -> Part[Any]:
+    """Networks share their equal parts, since each takes a trace to make."""
+    return Part(functools.partial(build, *arguments))

@@ -75,6 +75,8 @@ class OwnEncoder:
         self._evaluating.eval()
         self._start = jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.float32), _variables(module))
 
+        self.shapes = jax.eval_shape(lambda: self._start)
+
         batch = jax.ShapeDtypeStruct((2, *input_shape), jnp.float32)
         try:
             inferring = jax.jit(self.infer).lower(*self._start, batch)

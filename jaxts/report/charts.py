@@ -1,6 +1,8 @@
 """The geometry of the charts. The template draws them as SVG, and escapes their text."""
 
+import importlib
 import math
+import threading
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -96,6 +98,11 @@ def scatter(view: View, target_classes: np.ndarray, colors: dict[int, str]) -> d
         if index in view.source_labels
     ]
     return {"points": sorted(points, key=lambda p: p["color"] != _OTHER_COLOR), "letters": letters}
+
+
+def prepare_embedding() -> None:
+    """Import its library on a spare core, while programs compile."""
+    threading.Thread(target=importlib.import_module, args=["sklearn.manifold"]).start()
 
 
 def embed(features: np.ndarray) -> np.ndarray:

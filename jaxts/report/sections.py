@@ -1,5 +1,6 @@
 """The parts of the page that a run and a search share."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from jaxts.config.manifest import Manifest
 from jaxts.report import charts
 from jaxts.selection.guards import Guards
-from jaxts.selection.records import Evaluation, Records
+from jaxts.selection.records import Evaluation, Records, Spent
 from jaxts.selection.saturation import settled_window
 from jaxts.store.views import View
 
@@ -87,10 +88,12 @@ def pictures(
 
 
 def throughput(manifest: Manifest, records: Records) -> str:
-    steps, seconds = (sum(getattr(r, n) for r in records.values()) for n in ("step", "seconds"))
-    rows = sum(manifest.trials[t].plan.batch_size * record.step for t, record in records.items())
-    rate, row_rate = (count / max(seconds, 1e-3) for count in (steps, rows))
+    spent = functools.reduce(Spent.plus, (record.spent for record in records.values()))
+    if not spent.steps:  # a linear model takes none, and format 1 timed only the whole
+        return f"Took {sum(record.seconds for record in records.values()):,.0f} s"
+    rows = sum(manifest.trials[t].plan.batch_size * own.spent.steps for t, own in records.items())
     return (
-        f"{steps:,} steps in {seconds:,.0f} s, with compiling and scoring: {rate:.3g} steps/s, "
-        f"or {row_rate:,.0f} source rows/s"
+        f"{spent.steps:,} steps in {spent.training:,.1f} s: {spent.steps_per_second:,.1f} steps/s, "
+        f"or {spent.steps_per_second * rows / spent.steps:,.0f} source rows/s. "
+        f"Apart from that: {spent.others()}"
     )

@@ -4,13 +4,15 @@ import jax
 import numpy as np
 
 from jaxts.config.balance import row_weights
-from jaxts.models.compilation import compiled
 from jaxts.models.parts import Variables
+from jaxts.runner.compilation import compiled
 from jaxts.runner.inference import infer
 from jaxts.runner.prepared import Prepared
 from jaxts.scores.neighbors import Neighbors
 from jaxts.scores.transfer import TransferScore, score
 from jaxts.validators import Candidate, all_values, score_parts
+
+_FEW_ROWS = 1_024  # take less time, over all evaluations, than optimising their program would
 
 
 def measure(
@@ -25,18 +27,19 @@ def measure(
     if scored is None:
         target = infer(network, variables, prepared.data(own.sees_target).scored)
         candidate = Candidate(*target, network.class_weights(variables.params))
-        options = own.plan.probes, own.plan.neighbors
+        options, brief = (own.plan.probes, own.plan.neighbors), len(target.logits) <= _FEW_ROWS
         if held_out := prepared.source[1]:
             source = infer(network, variables, held_out.rows, "source")
             candidate = Candidate(*candidate[:3], *source, held_out.labels)
-            values, probabilities = jax.device_get(compiled(_validate, *options)(candidate))
+            validate = compiled(_validate, *options, brief=brief)
+            values, probabilities = jax.device_get(validate(candidate))
             if manifest.averages:  # a class that the target lacks need not be kept up
                 weights = row_weights(held_out.labels, prepared.teaching.mix)
                 right = source.logits.argmax(axis=1) == held_out.labels
                 values["matched_accuracy"] = np.average(right, weights=weights)
                 values["matched_rows"] = 1 / (weights @ weights)  # Kish's effective number
         else:
-            values = score_parts(compiled(_score, *options)(candidate))
+            values = score_parts(compiled(_score, *options, brief=brief)(candidate))
     else:
         values = score_parts(scored)
     measured = {name: float(value) for name, value in values.items()}

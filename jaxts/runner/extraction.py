@@ -11,9 +11,9 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxts.data.arrays import Index, LazyRows, Rows, subset
 from jaxts.models.backbones import Pretrained
 from jaxts.models.backbones.bert import Tokens
-from jaxts.models.compilation import compiled
 from jaxts.models.network import Network
 from jaxts.models.parts import Variables
+from jaxts.runner.compilation import compiled
 from jaxts.training.devices import BATCH_AXIS
 from jaxts.training.inference import rows_at_once
 
@@ -82,15 +82,15 @@ class Extractor:
     def _features(self, batches: Iterable[Any]) -> Iterator[np.ndarray]:
         """The host prepares each batch while the devices work on the one before it."""
         split = NamedSharding(self._mesh, _SPLIT)
-        extract, running = compiled(_extract, self._network, self._mesh), collections.deque[Any]()
+        run, running = compiled(extract, self._network, self._mesh), collections.deque[Any]()
         for batch in batches:
-            running.append(extract(self._variables, jax.device_put(batch, split)))
+            running.append(run(self._variables, jax.device_put(batch, split)))
             if len(running) > 1:
                 yield np.asarray(running.popleft())
         yield from map(np.asarray, running)
 
 
-def _extract(network: Network, mesh: Mesh, variables: Variables, batch: Any) -> jax.Array:
+def extract(network: Network, mesh: Mesh, variables: Variables, batch: Any) -> jax.Array:
     @jax.shard_map(mesh=mesh, in_specs=(_WHOLE, _SPLIT), out_specs=_SPLIT, check_vma=False)
     def on_each(variables: Variables, share: Any) -> jax.Array:
         return network.backbone.infer(*variables, share)

@@ -37,7 +37,8 @@ class Guiding:
     def guide(self, trial: int, devices: Sequence[jax.Device]) -> Guide:
         manifest, labels = self._prepared.manifest, self._prepared.source[0].labels
         method, lesson = manifest.recipe(trial).method, _Lesson(self._prepared.balance)
-        taught = isinstance(method, RCA) and method.teacher > 0
+        # A trial that gives the teacher no weight gets it too, and so shares the others' program.
+        taught = isinstance(method, RCA) and any(t.settings.get("teacher") for t in manifest.trials)
         as_they_come = manifest.has_source_balance and lesson.balance.for_accuracy
         if method.sees_target and (taught or not as_they_come):
             lesson = self._lesson(trial, devices)

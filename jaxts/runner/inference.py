@@ -10,10 +10,10 @@ import jax
 import numpy as np
 
 from jaxts.data.arrays import Rows, chunks
-from jaxts.models.compilation import compiled
 from jaxts.models.heads import HeadOutput
 from jaxts.models.network import Domain, HeadName, Network
 from jaxts.models.parts import Variables
+from jaxts.runner.compilation import compiled
 from jaxts.training.inference import FEWEST_ROWS, rows_at_once
 
 
@@ -35,9 +35,10 @@ def infer(
         network = dataclasses.replace(network, adversary_kind=None)
         params.pop("adversary", None)
     placed = jax.device_put(Variables(params, statistics))
+    brief = rows.shape[1:] == (network.encoder_inputs,)  # nearly all its work is one product
 
     def of_batch(batch: np.ndarray) -> HeadOutput:
-        output = jax.device_get(compiled(_infer, network, head)(placed, batch))
+        output = jax.device_get(compiled(_infer, network, head, brief=brief)(placed, batch))
         return output if features else output._replace(features=np.empty((len(batch), 0)))
 
     return _in_batches(of_batch, rows)

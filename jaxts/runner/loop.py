@@ -4,7 +4,6 @@ import dataclasses
 import math
 import queue
 import threading
-import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -18,9 +17,10 @@ from jaxts.runner import hosts
 from jaxts.runner.evaluation import measure
 from jaxts.runner.guiding import Guiding, scout_augmentation
 from jaxts.runner.prepared import Prepared
+from jaxts.runner.stopwatch import Stopwatch
 from jaxts.runner.trainer import Outcome, Trainer, fresh_state
 from jaxts.selection.guards import vanished_share
-from jaxts.selection.records import BASELINE, Evaluation, Key, Record, Records
+from jaxts.selection.records import BASELINE, Evaluation, Key, Record, Records, Spent
 from jaxts.selection.rules import surprise
 from jaxts.selection.selector import Selector
 from jaxts.training.loop import TrainingData
@@ -100,19 +100,24 @@ class Loop:
         return [same[i : i + size] for same in alike.values() for i in range(0, len(same), size)]
 
     def _train(self, trials: list[int], devices: Sequence[jax.Device]) -> None:
-        manifest, clock = self._manifest, time.monotonic()
+        manifest, stopwatch = self._manifest, Stopwatch()
         first, step = manifest.trials[trials[0]], self._record(trials[0]).step
         trainer = None if first.is_solved else self._trainer(trials, devices)
         # A search that began without them, in format 1, must rank all its checkpoints alike.
         expects = all("surprise" in e.values for e in self._record(BASELINE).evaluations)
         expected = self._guiding.expected_shares(trials[0], devices) if expects else None
+        stopwatch.lap("preparing")
         while running := [trial for trial in trials if not self._record(trial).has_ended]:
             count = min(first.plan.eval_every, first.plan.steps - step)
-            # A program that calls FAISS is never cached, so a search scores apart from the scan.
+            # A search computes the score with the other validators, apart from the scan.
             outcomes = (
                 trainer.advance(count, scored=not manifest.is_search)
                 if trainer
                 else [self._solution(trial) for trial in trials]
+            )
+            stopwatch.lap(
+                "training" if trainer else "preparing",
+                scoring=trainer.seconds_scoring if trainer else 0,
             )
             step += count
             measured = {
@@ -120,16 +125,18 @@ class Loop:
                 for trial, outcome in zip(trials, outcomes, strict=True)
                 if trial in running
             }
-            seconds, clock = (time.monotonic() - clock) / len(running), time.monotonic()
+            stopwatch.lap("scoring")
+            seconds = stopwatch.take(len(running))
             for trial, (state, findings) in measured.items():
                 with self._lock:
                     if self._halted:
                         return
                     try:
-                        self._note(trial, seconds, state, findings)
+                        self._note(trial, seconds, count if trainer else 0, state, findings)
                     except BaseException:
                         self._halted = True
                         raise
+            stopwatch.lap("saving")
 
     def _trainer(self, trials: list[int], devices: Sequence[jax.Device]) -> Trainer:
         manifest, prepared, cut_short = self._manifest, self._prepared, self._history.cut_short
@@ -173,9 +180,12 @@ class Loop:
             values["vanished"] = vanished_share(probabilities.argmax(axis=1), expected)
         return {f"loss_{k}": float(value) for k, value in losses.items()} | values, probabilities
 
-    def _note(self, trial: int, seconds: float, state: TrainState, findings: Any) -> None:
+    def _note(
+        self, trial: int, seconds: dict[str, float], steps: int, state: TrainState, findings: Any
+    ) -> None:
         history, record = self._history, self._record(trial)
-        record = record._replace(seconds=round(record.seconds + seconds, 3))
+        total = round(record.seconds + sum(seconds.values()), 3)
+        record = record._replace(seconds=total, spent=record.spent.plus(Spent(steps, **seconds)))
         if findings is None:
             history.records[trial] = record._replace(status="diverged")
         else:

@@ -45,7 +45,7 @@ class Prepared:
         use_cache: bool = True,
     ) -> None:
         self.manifest, self.inputs = manifest, inputs
-        self.progress = progress
+        self.progress, self.use_cache = progress, use_cache
         self._rows = Keeper(manifest, "write" if use_cache else "none", progress).rows
         frozen = manifest.trials[0].architecture.frozen
         self.pretrained = backbone.variables if backbone and not frozen else None

@@ -48,9 +48,7 @@ class Preprocessing:
             raise InputError(f"{path}: is missing or damaged")
         scaling = Scaling(*np.zeros((3, network.encoder_inputs if frozen else network.channels)))
         like = {
-            "backbone": jax.eval_shape(network.backbone.init, jax.random.key(0))
-            if frozen
-            else None,
+            "backbone": network.backbone.shapes if frozen else None,
             "scalings": {"source": scaling, "target": scaling},
             "tokenizer": tensors.get("tokenizer", np.zeros(0)) if manifest.schema.texts else None,
         }

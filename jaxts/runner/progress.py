@@ -2,7 +2,6 @@
 
 import contextlib
 import datetime
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from jaxts.config.manifest import Manifest
 from jaxts.config.space import trial_title
 from jaxts.runner.loop import History, Watcher
-from jaxts.selection.records import BASELINE, Record, Records
+from jaxts.selection.records import BASELINE, Record, Records, Spent
 from jaxts.selection.rules import best
 
 
@@ -32,11 +31,11 @@ def starting_line(manifest: Manifest, records: Records, folder: Path) -> str:
 def watch_progress(manifest: Manifest, history: History, *, enabled: bool) -> Iterator[Watcher]:
     console = Console(stderr=True, quiet=not enabled, markup=False, highlight=False, soft_wrap=True)
     title, steps = manifest.method, manifest.settings["steps"]
-    last_step, last_time = history.records.get(BASELINE, Record()).step, time.monotonic()
+    before = history.records.get(BASELINE, Record())
     columns = TextColumn(title), BarColumn(16), MofNCompleteColumn(), TimeElapsedColumn()
     bar = Progress(*columns, "{task.description}", console=console, refresh_per_second=2)
     waiting = "compiling, then on to the first evaluation"
-    task = bar.add_task(waiting, total=steps, completed=last_step)
+    task = bar.add_task(waiting, total=steps, completed=before.step)
 
     def of_search(history: History, trial: int, _: object) -> None:
         if (record := history.records[trial]).has_ended:
@@ -46,18 +45,23 @@ def watch_progress(manifest: Manifest, history: History, *, enabled: bool) -> It
             console.out(f"{name} {record.status} after {record.seconds:.0f} s{score}")
 
     def of_run(history: History, trial: int, state: object) -> None:
-        nonlocal last_step, last_time
+        nonlocal before
         if state is None:
             return
-        _, step, values, *_ = history.records[trial].evaluations[-1]
-        speed = (step - last_step) / max(time.monotonic() - last_time, 1e-6)
-        left = datetime.timedelta(seconds=round((steps - step) / speed))
-        status = f"{speed:.3g} steps/s, {left} left, score {values['transfer_score']:.4f}"
+        record = history.records[trial]
+        _, step, values, *_ = record.evaluations[-1]
+        lately = Spent(*(now - then for now, then in zip(record.spent, before.spent, strict=True)))
+        pace = (lately.training + lately.scoring + lately.saving) / (step - before.step)
+        left = datetime.timedelta(seconds=round((steps - step) * pace))
+        status = f"{left} left, score {values['transfer_score']:.4f}"
+        status = f"{lately.steps_per_second:,.1f} steps/s, {status}" if lately.steps else status
         if console.is_interactive:
             bar.update(task, completed=step, description=status)
         else:
             console.out(f"{title} step {step}/{steps}: {status}")
-        last_step, last_time = step, time.monotonic()
+        if record.has_ended and (spent := record.spent).steps:
+            console.out(f"Trained for {spent.training:,.1f} s. Apart from that: {spent.others()}")
+        before = record
 
     with bar if console.is_interactive and not manifest.is_search else contextlib.nullcontext():
         yield of_search if manifest.is_search else of_run

@@ -14,6 +14,7 @@ import numpy as np
 from jaxts.candidates.teacher import MIXTURE, Blend
 from jaxts.config.balance import row_weights
 from jaxts.config.resolving import section_of
+from jaxts.data import cache
 from jaxts.data.arrays import Rows, converted, hold_out, subset
 from jaxts.data.transforms.scaling import Scaling
 from jaxts.methods import SourceOnly
@@ -21,7 +22,7 @@ from jaxts.models.architecture import Architecture
 from jaxts.models.backbones import PICTURES, Pretrained
 from jaxts.models.network import Network
 from jaxts.models.parts import Variables
-from jaxts.runner import hosts
+from jaxts.runner import hosts, program_cache
 from jaxts.runner.console import announce
 from jaxts.runner.extraction import Extractor
 from jaxts.runner.inference import infer
@@ -49,13 +50,31 @@ class _Scout(NamedTuple):
 def scouted_classes(
     prepared: Prepared, augmentation: Augmentation, devices: Sequence[jax.Device]
 ) -> np.ndarray:
-    """A guess for each target image; none if no scout is known to have learnt the source."""
+    """A guess for each target image; none if no scout is known to have learnt the source.
+
+    The cache keeps them for a resumed run, and for others that differ only in their method.
+    """
+    manifest, recipe = prepared.manifest, _recipe(prepared, augmentation)
+    # Rounding may differ between hosts, but all of them must train or none.
+    if not prepared.use_cache or manifest.own_encoder or jax.process_count() > 1:
+        return _scouted(prepared, recipe, devices)
+    data = manifest.schema.source, manifest.schema.target, manifest.schema.classes
+    key = (
+        program_cache.surroundings(),
+        data,
+        manifest.is_search,
+        manifest.backbone,
+        recipe.settings(),
+    )
+    return cache.remembered(key, lambda: _scouted(prepared, recipe, devices))
+
+
+def _scouted(prepared: Prepared, plain: Recipe, devices: Sequence[jax.Device]) -> np.ndarray:
     if prepared.manifest.settings["backbone"] in PICTURES:
         return _by_backbone(prepared)
     held = hold_out(prepared.data(True).source_labels)
     if not held.any():  # one image of each class
         return np.zeros(0, int)
-    plain = _recipe(prepared, augmentation)
     scout = _trained(prepared, _hardened(plain), held, devices)
     if scout.skill < _SKILLED:  # the classes may lie in just what was varied: place, angle, colour
         second = _trained(prepared, plain, held, devices)
@@ -79,7 +98,7 @@ def _by_backbone(prepared: Prepared) -> np.ndarray:
 def _guessed(
     prepared: Prepared, features: Callable[[Rows], np.ndarray], blend: Blend
 ) -> np.ndarray:
-    source, labels, target, _ = prepared.data(True)
+    source, labels, target, *_ = prepared.data(True)
     rows = by_class(labels, max(_MOST_SOURCE_ROWS, 8 * prepared.balance.classes))
     of_source = features(subset(source, rows))
     scaling = Scaling.of(of_source)

@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxts.data.arrays import size_in_bytes
 from jaxts.methods.forward import Batch
-from jaxts.models.compilation import compiled
+from jaxts.runner.compilation import compiled
 from jaxts.training.balance import UNGUIDED, Guide
 from jaxts.training.loop import TrainingData, draw_rows
 from jaxts.training.recipe import Recipe

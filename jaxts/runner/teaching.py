@@ -10,12 +10,14 @@ import jax
 import numpy as np
 
 from jaxts.candidates import neighbours, teacher
-from jaxts.candidates.linear import Linear
+from jaxts.candidates.linear import Linear, Sample
 from jaxts.config.balance import Balance
 from jaxts.data.arrays import Rows, chunks, sample_rows
-from jaxts.models.compilation import compiled
+from jaxts.runner.compilation import compiled
+from jaxts.runner.padding import extended, padded_sample
 
 _MOST_VALUES = 2**27  # of each domain
+_FEW_VALUES = 2**21  # take less time than optimising their program would
 _MOST_SOURCE_ROWS = 50_000
 _MOST_COMPARED = 4_096  # rows that are each compared with as many others
 
@@ -60,18 +62,20 @@ class Teaching:
     @functools.cached_property
     def guesses(self) -> np.ndarray:
         """[5, N, K]: each candidate's, on a sample of the target."""
-        arrays = self.logistic, *self._sample(self._fitted), self._target_sample()
-        balance = self.balance
-        return _exactly(teacher.candidates, balance.for_accuracy)(*arrays, balance.known)
+        balance, target = self.balance, self._target_sample()
+        count = int(target.real.sum())
+        static = balance.for_accuracy, teacher.neighbour_count(count, self._classes)
+        arrays = self.logistic, self._sample(self._fitted), target, balance.known
+        return _exactly(teacher.candidates, *static)(*arrays)[:, :count]
 
     @functools.cached_property
     def teacher(self) -> Linear:
-        balance, blend = self.balance, self._blend
+        balance, blend, target = self.balance, self._blend, self._target_sample()
         blend = blend if balance.for_accuracy else blend._replace(balance=0.0)
-        average = _exactly(teacher.blended)(self.guesses, blend, balance.known)
-        mix = balance.mix(balance.shares(average.argmax(axis=1)))
-        arrays = *self._sample(self._fitted), self._target_sample(), average, mix
-        return _exactly(teacher.distilled)(*arrays)
+        guesses = np.stack([extended(own, len(target.rows)) for own in self.guesses])
+        average = _exactly(teacher.blended)(guesses, target, blend, balance.known)
+        mix = balance.mix(balance.shares(average[target.real].argmax(axis=1)))
+        return _exactly(teacher.distilled)(self._sample(self._fitted), target, average, mix)
 
     @functools.cached_property
     def _compared(self) -> np.ndarray:
@@ -82,8 +86,8 @@ class Teaching:
     def is_linear(self) -> bool:
         """Whether the classes are, more or less. If not, the teacher would only mislead."""
         learnt = np.random.RandomState(0).random(len(self._fitted)) < 0.7
-        rows = self._compared
-        arrays = self._logistic(learnt), *self._sample(self._fitted[rows]), learnt[rows]
+        voters = self._sample(self._fitted[self._compared])
+        arrays = self._logistic(learnt), voters, extended(learnt[self._compared], len(voters.rows))
         return not _exactly(neighbours.beats)(*arrays)
 
     @functools.cached_property
@@ -95,19 +99,21 @@ class Teaching:
             return np.concatenate([self.teacher.logits(part).argmax(axis=1) for part in parts])
         rows = self._fitted[self._compared]
         vote, voters = _exactly(neighbours.voted, self._classes), self._sample(rows)
-        return np.concatenate([vote(*voters, np.ones(len(rows), bool), part) for part in parts])
+        samples = map(padded_sample, parts)
+        return np.concatenate([vote(voters, voters.real, own.rows)[own.real] for own in samples])
 
     def _logistic(self, learnt: np.ndarray) -> Linear:
-        arrays = *self._sample(self._fitted), learnt, self._blend.strength
+        source = self._sample(self._fitted)
+        arrays = source, extended(learnt, len(source.rows)), self._blend.strength
         return _exactly(teacher.source_model, self._classes)(*arrays)
 
-    def _sample(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self._source[rows], self._labels[rows]
+    def _sample(self, rows: np.ndarray) -> Sample:
+        return padded_sample(self._source[rows], self._labels[rows])
 
-    def _target_sample(self) -> np.ndarray:
+    def _target_sample(self) -> Sample:
         assert self._target is not None
         most = min(_MOST_COMPARED, _MOST_VALUES // self._target.shape[1])
-        return self._target[sample_rows(len(self._target), most)]
+        return padded_sample(self._target[sample_rows(len(self._target), most)])
 
 
 def by_class(labels: np.ndarray, most: int) -> np.ndarray:
@@ -123,7 +129,8 @@ def _exactly(function: Callable[..., Any], *static: Any) -> Callable[..., Any]:
     """Compiled with whole float32 products, which accelerators would round. It gives NumPy's."""
 
     def call(*arrays: Any) -> Any:
+        brief = sum(map(np.size, jax.tree.leaves(arrays))) <= _FEW_VALUES
         with jax.default_matmul_precision("highest"):
-            return jax.device_get(compiled(function, *static)(*arrays))
+            return jax.device_get(compiled(function, *static, brief=brief)(*arrays))
 
     return call

@@ -1,5 +1,6 @@
 """Calling the jitted loop from the host, on resident or streamed data."""
 
+import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -8,14 +9,22 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxts.data.arrays import LazyRows
-from jaxts.models.compilation import compiled
 from jaxts.models.network import Network
 from jaxts.models.parts import Variables
+from jaxts.runner.compilation import compiled, seconds_compiling
+from jaxts.runner.padding import padded, padded_for
 from jaxts.runner.streaming import Stream
 from jaxts.scores.transfer import TransferScore
 from jaxts.training.balance import UNGUIDED, Guide
+from jaxts.training.clock import seconds_since
 from jaxts.training.devices import BATCH_AXIS
-from jaxts.training.loop import TrainingData, train_and_score, train_stacked, train_steps
+from jaxts.training.loop import (
+    TrainingData,
+    score_state,
+    train_and_score,
+    train_stacked,
+    train_steps,
+)
 from jaxts.training.recipe import Recipe
 from jaxts.training.step import TrainState, initial_state
 
@@ -35,6 +44,7 @@ class Trainer:
 
     Attributes:
         data: on the devices unless it streams. Another trainer there can be given it.
+        seconds_scoring: the part of the latest `advance` that went to the score.
     """
 
     def __init__(
@@ -53,20 +63,25 @@ class Trainer:
         self.stream = Stream(recipe, data, guide) if recipe.plan.stream == "always" else None
         if self._lanes > 1:
             state, recipe = _stacked(states)._replace(step=state.step), _stacked(recipes)
+        if not self.stream:
+            data = self._placed(data if data.sizes else padded(data))
+        self.data, self._plan, self.seconds_scoring = data, recipes[0].plan, 0.0
+        guide = padded_for(data, guide)
         self._state, self._recipe, self._guide = self._placed((state, recipe, guide))
-        self.data = data if self.stream else self._placed(data)
 
     def advance(self, count: int, *, scored: bool = False) -> list[Outcome]:
-        """Train `count` steps. If `scored` and the data is resident, the same call scores too."""
+        """Train `count` steps. If `scored` and the data is resident, the devices score it too."""
         score, steps = None, train_stacked if self._lanes > 1 else train_steps
         if self.stream:
             pieces = self.stream.pieces(self._step, count)
             means = [self._call(steps, len(piece.source), self._placed(piece)) for piece in pieces]
             losses = jax.tree.map(lambda *parts: np.mean(parts, axis=0), *means)
-        elif scored:
-            losses, score = self._call(train_and_score, count, self.data)
-        else:
-            losses = self._call(steps, count, self.data)
+        elif scored and self._plan.neighbors == "faiss":
+            losses, score, trained_at = self._call(train_and_score, count, self.data)
+            self.seconds_scoring = seconds_since(trained_at)
+        else:  # with no callback, which the XLA search is there to avoid
+            losses = self._call(steps, count, self.data._replace(scored=None))
+            score = self._score() if scored else None
         self._step += count
 
         # A copy: on CPU, a view would keep the next call from reusing the state's memory.
@@ -76,6 +91,14 @@ class Trainer:
         stacked = state[1:], losses
         lanes = (_lane(stacked, index) for index in range(self._lanes))
         return [Outcome(TrainState(state.step, *own), losses, None) for own, losses in lanes]
+
+    def _score(self) -> TransferScore:
+        start = time.monotonic() - seconds_compiling()
+        call = compiled(score_state, self._network, self._plan, code=self._code)
+        with jax.set_mesh(self._mesh):
+            score = jax.device_get(call(self._state.variables, self.data.scored))
+        self.seconds_scoring = time.monotonic() - seconds_compiling() - start
+        return score
 
     def _call(self, function: Any, count: int, data: Any) -> Any:
         call = compiled(function, self._network, count, donate=True, code=self._code)
@@ -101,7 +124,8 @@ def fresh_state(
 ) -> TrainState:
     """The state at step 0, on the host."""
     seed = np.uint32(recipe.plan.seed)
-    return jax.device_get(compiled(initial_state, network)(recipe.optimization, seed, pretrained))
+    start = compiled(initial_state, network, brief=True)
+    return jax.device_get(start(recipe.optimization, seed, pretrained))
 
 
 def _stacked(trees: Sequence[Tree]) -> Tree:

@@ -38,7 +38,8 @@ def hopkins(
         probes: m is `min(N, probes)`.
         power: the distances are raised to it, in log space.
         neighbors: "faiss" calls faiss-cpu from the traced program. "xla" stays on the device and
-            can be exported. Both are exact.
+            can be exported. Both are exact, except that beyond 16,384 rows FAISS may take a faster
+            route, which is within 0.003.
 
     >>> noise = jax.random.normal(jax.random.key(0), (200, 8))
     >>> bool(hopkins(noise.at[:100].add(100.0)) > 0.95)
@@ -63,6 +64,7 @@ def _hopkins(
         features,
         jnp.concatenate([jnp.full_like(drawn, -1), drawn]),
         neighbors,
+        exact=power != 1,  # a power magnifies some misses
     )
     longest = distances.max()
     log_u, log_w = jax.nn.logsumexp(power * jnp.log(distances / longest).reshape(2, -1), axis=1)

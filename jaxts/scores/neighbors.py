@@ -1,6 +1,6 @@
-"""Exact nearest-neighbour distances, from FAISS or from XLA, inside traced code."""
+"""Nearest-neighbour distances, from FAISS or from XLA, inside traced code."""
 
-from concurrent.futures import ThreadPoolExecutor
+import functools
 from typing import Literal, NamedTuple, get_args
 
 import jax
@@ -14,7 +14,6 @@ from jaxts.scores.rows import varying_like
 Neighbors = Literal["faiss", "xla"]
 
 _CHUNK_ROWS = 2_048
-_MAX_THREADS = 16  # each holds a chunk and one of OpenBLAS's limited buffers
 
 
 class _Search(NamedTuple):
@@ -32,7 +31,12 @@ class _Search(NamedTuple):
 
 
 def nearest_distances(
-    queries: jax.Array, rows: jax.Array, excluded: jax.Array, neighbors: Neighbors
+    queries: jax.Array,
+    rows: jax.Array,
+    excluded: jax.Array,
+    neighbors: Neighbors,
+    *,
+    exact: bool = True,
 ) -> jax.Array:
     """The Euclidean distance from each query to its nearest row. It has no gradient.
 
@@ -42,6 +46,7 @@ def nearest_distances(
         excluded: [M] index of a row that each query must not match, or −1. A query that is itself
             a row is not always its own first hit, so it has to be left out by index.
         neighbors: which search to use.
+        exact: if not, FAISS may scan a large set, as far as the Hopkins statistic allows.
     """
     if neighbors not in get_args(Neighbors):
         raise InputError(f"neighbors must be 'faiss' or 'xla', not {neighbors!r}")
@@ -53,9 +58,8 @@ def nearest_distances(
     if neighbors == "xla":
         nearest = _xla_nearest(search)
     else:
-        nearest = call_host(
-            _faiss_nearest, jax.ShapeDtypeStruct(excluded.shape, jnp.int32), *search
-        )
+        result = jax.ShapeDtypeStruct(excluded.shape, jnp.int32)
+        nearest = call_host(functools.partial(_faiss_nearest, exact), result, *search)
     # Only the index is trusted: the distance is measured again, without the expansion.
     return jnp.linalg.norm((queries - rows[nearest]) / scale, axis=1) * scale
 
@@ -90,6 +94,7 @@ def _xla_nearest(search: _Search) -> jax.Array:
 
 
 def _faiss_nearest(
+    exact: bool,
     queries: np.ndarray,
     rows: np.ndarray,
     excluded: np.ndarray,
@@ -97,21 +102,7 @@ def _faiss_nearest(
     scale: np.ndarray,
 ) -> np.ndarray:
     # Imported here, so that users of the XLA search never load a second OpenMP runtime.
-    import faiss
+    from jaxts.scores import faiss_search
 
-    def search_chunk(start: int) -> tuple[np.ndarray, np.ndarray]:
-        # One thread for each chunk is much faster than FAISS's threads sharing one product.
-        faiss.omp_set_num_threads(1)  # for this thread alone
-        with np.errstate(invalid="ignore"):  # the caller turns non-finite rows into NaN
-            chunk = rows[start : start + _CHUNK_ROWS] - centre
-            chunk /= scale
-        distances, indices = faiss.knn(queries, chunk, 2)
-        return distances, indices + start
-
-    two_best = faiss.ResultHeap(len(queries), 2)
-    with ThreadPoolExecutor(min(faiss.omp_get_max_threads(), _MAX_THREADS)) as threads:
-        for found in threads.map(search_chunk, range(0, len(rows), _CHUNK_ROWS)):
-            two_best.add_result(*found)
-    two_best.finalize()
-    first, second = two_best.I.T
-    return np.where(first == excluded, second, first).astype(np.int32)
+    framed = faiss_search.Rows(rows, centre, scale)
+    return faiss_search.nearest(queries, framed, excluded, exact=exact)

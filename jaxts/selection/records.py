@@ -26,11 +26,33 @@ class Evaluation(NamedTuple):
         return self.trial, self.step
 
 
+class Spent(NamedTuple):
+    """The seconds that went to each kind of work, while `steps` were trained."""
+
+    steps: float = 0
+    training: float = 0.0
+    preparing: float = 0.0  # a scout or a teacher, and moving the data
+    compiling: float = 0.0
+    scoring: float = 0.0
+    saving: float = 0.0
+
+    def plus(self, other: "Spent") -> "Spent":
+        return Spent(*(round(a + b, 6) for a, b in zip(self, other, strict=True)))
+
+    @property
+    def steps_per_second(self) -> float:
+        return self.steps / max(self.training, 1e-6)
+
+    def others(self) -> str:
+        return ", ".join(f"{name} {getattr(self, name):,.1f} s" for name in self._fields[2:])
+
+
 class Record(NamedTuple):
     status: Status = "running"
     seconds: float = 0.0
     evaluations: tuple[Evaluation, ...] = ()
     probabilities: np.ndarray | None = None  # in a search: [N, K], summed after the ramps
+    spent: Spent = Spent()
 
     @property
     def step(self) -> int:

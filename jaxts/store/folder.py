@@ -16,7 +16,7 @@ from jaxts.config.manifest import Manifest
 from jaxts.errors import InputError
 from jaxts.files import append, write_atomically, write_json
 from jaxts.models.parts import Variables
-from jaxts.selection.records import Evaluation, Key, Record, Records, all_evaluations
+from jaxts.selection.records import Evaluation, Key, Record, Records, Spent, all_evaluations
 from jaxts.store.tensors import Tensors, as_tree, read_tensors, save_tensors
 
 FORMAT_VERSION = 2
@@ -64,7 +64,8 @@ class Folder:
             with reading(self.metrics):
                 status, step, seconds = (metadata[name] for name in ("status", "step", "seconds"))
                 own = evaluations_of(trial, lines.get(trial, []), step, arrays)
-            records[trial] = Record(status, seconds, own, arrays.get("probabilities"))
+                spent = Spent(**metadata.get("spent", {}))  # format 1 did not time the parts
+            records[trial] = Record(status, seconds, own, arrays.get("probabilities"), spent)
         return records
 
     def tensors(self, name: str) -> Tensors | None:
@@ -78,8 +79,7 @@ class Folder:
         return as_tree(tensors, like, self.file(name))
 
     def weights(self, manifest: Manifest, key: Key) -> Variables:
-        like = jax.eval_shape(manifest.network(key[0]).init, jax.random.key(0))
-        return self.tree(named("checkpoints", key), like)
+        return self.tree(named("checkpoints", key), manifest.network(key[0]).shapes)
 
     def file(self, name: str) -> Path:
         return self.path / f"{name}.safetensors"
@@ -105,7 +105,8 @@ class Folder:
             arrays["predicted"] = np.array([e.predicted for e in record.evaluations], np.int16)
             arrays["confidence"] = np.array([e.confidence for e in record.evaluations], np.float16)
         metadata = {"status": record.status, "step": record.step, "seconds": record.seconds}
-        save_tensors(self.file(f"progress/{trial}"), arrays, **metadata)
+        spent = record.spent._asdict()
+        save_tensors(self.file(f"progress/{trial}"), arrays, **metadata, spent=spent)
 
     def keep_only(self, kind: str, keys: Collection[Key]) -> None:
         """Remove the other checkpoints or views, and whatever a killed write left."""

@@ -10,10 +10,13 @@ from jaxts.candidates.linear import Linear
 from jaxts.methods.base import Terms
 from jaxts.methods.forward import Batch
 from jaxts.models.network import Network
+from jaxts.models.parts import Variables
 from jaxts.scores.transfer import TransferScore, score
 from jaxts.training.balance import UNGUIDED, Guide
+from jaxts.training.clock import read_clock
 from jaxts.training.devices import gather_rows, split_rows
 from jaxts.training.inference import infer_all
+from jaxts.training.packing import Packed, packed, unpacked
 from jaxts.training.recipe import Plan, Recipe
 from jaxts.training.step import TrainState, train_step
 
@@ -27,6 +30,13 @@ class TrainingData(NamedTuple):
     source_labels: Any
     target: Any
     scored: Any  # the target rows that every evaluation scores
+    sizes: Any = None  # of the source and the target, if they are padded beyond that
+
+
+class Scored(NamedTuple):
+    losses: Terms  # means over the steps
+    score: TransferScore
+    trained_at: Any  # the host's clock when the steps were done
 
 
 def train_steps(
@@ -43,30 +53,35 @@ def train_steps(
     """
     plan, augmentation = recipe.plan, recipe.augmentation
 
-    def step(state: TrainState, index: jax.Array) -> tuple[TrainState, Terms]:
+    def step(state: TrainState, drawn: tuple[jax.Array, jax.Array]) -> tuple[TrainState, Packed]:
+        index, (*row_keys, loss_key, source_key, target_key) = drawn
         if isinstance(data, Batch):
             source, labels, target, guesses = jax.tree.map(lambda stacked: stacked[index], data)
         else:
-            sizes = len(data.source), len(data.target)
-            rows, target_rows = draw_rows(plan, sizes, guide, state.step)
+            sizes = data.sizes or (len(data.source), len(data.target))
+            rows, target_rows = _rows_by(row_keys, plan.batch_size, sizes, guide)
             source, labels = data.source[rows], data.source_labels[rows]
             target, guesses = data.target[target_rows], guide.looked_up(target_rows)
+        # Or XLA would draw and fetch the rows again for each of their readers.
+        source, labels, target = jax.lax.optimization_barrier((source, labels, target))
         source, labels, target = split_rows(
             (source.astype(jnp.float32), labels, target.astype(jnp.float32))
         )
-        _, loss_key, source_key, target_key = _step_keys(plan.seed, state.step)
         if not augmentation.is_off():
             source = augmentation.apply(source, source_key)
             target = augmentation.geometric().apply(target, target_key)
         if isinstance(guide.teacher, Linear):
             guesses = guide.teacher.logits(target)
         batch, progress = Batch(source, labels, target, guesses), state.step / plan.steps
-        return train_step(
+        state, losses = train_step(
             network, recipe.method, recipe.optimization, state, batch, loss_key, progress
         )
+        return state, Packed.of(losses)
 
-    state, losses = jax.lax.scan(step, state, jnp.arange(count))
-    return gather_rows((state, jax.tree.map(jnp.mean, losses)))
+    indices = jnp.arange(count)
+    keys = jax.vmap(_step_keys, (None, 0))(plan.seed, state.step + indices)
+    state, losses = jax.lax.scan(step, packed(state), (indices, keys))
+    return gather_rows(unpacked((state, jax.tree.map(lambda each: each.mean(axis=0), losses))))
 
 
 def train_stacked(
@@ -95,18 +110,25 @@ def train_and_score(
     data: TrainingData,
     recipe: Recipe,
     guide: Guide = UNGUIDED,
-) -> tuple[TrainState, tuple[Terms, TransferScore]]:
+) -> tuple[TrainState, Scored]:
     """`train_steps` and then the score, FAISS included, as one program."""
     state, losses = train_steps(network, count, state, data, recipe, guide)
-    output = infer_all(network, state.variables, data.scored)
-    weights, plan = network.class_weights(state.params), recipe.plan
-    transfer = score(*output, weights, probes=plan.probes, neighbors=plan.neighbors)
-    return gather_rows((state, (losses, transfer)))
+    trained_at, state = read_clock(state)
+    transfer = score_state(network, recipe.plan, state.variables, data.scored)
+    return gather_rows((state, Scored(losses, transfer, trained_at)))
+
+
+def score_state(network: Network, plan: Plan, variables: Variables, rows: Any) -> TransferScore:
+    output, weights = infer_all(network, variables, rows), network.class_weights(variables.params)
+    return gather_rows(score(*output, weights, probes=plan.probes, neighbors=plan.neighbors))
 
 
 def draw_rows(plan: Plan, sizes: tuple[int, int], guide: Guide, step: jax.Array) -> list[jax.Array]:
     """The source and target rows of a step's batch, from sets of these sizes."""
-    keys, count = jax.random.split(_step_keys(plan.seed, step)[0]), plan.batch_size
+    return _rows_by(_step_keys(plan.seed, step)[:2], plan.batch_size, sizes, guide)
+
+
+def _rows_by(keys: Any, count: int, sizes: tuple[int, int], guide: Guide) -> list[jax.Array]:
     return [
         strata.draw(key, count) if strata else randomness.indices(key, count, size)
         for key, size, strata in zip(keys, sizes, guide[:2], strict=True)
@@ -114,7 +136,7 @@ def draw_rows(plan: Plan, sizes: tuple[int, int], guide: Guide, step: jax.Array)
 
 
 def _step_keys(seed: jax.Array | int, step: jax.Array) -> jax.Array:
-    """Keys for the rows, the loss and the augmentation of each domain."""
-    return jax.random.split(
-        jax.random.fold_in(jax.random.fold_in(jax.random.key(seed), 1), step), 4
-    )
+    """Keys for the rows of each domain, the loss, and the augmentation of each domain."""
+    key = jax.random.fold_in(jax.random.fold_in(jax.random.key(seed), 1), step)
+    keys = jax.random.split(key, 4)
+    return jnp.concatenate([jax.random.split(keys[0]), keys[1:]])

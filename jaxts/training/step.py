@@ -12,6 +12,7 @@ from jaxts.methods.forward import Batch, Forward
 from jaxts.models.network import Network, Params, Statistics
 from jaxts.models.parts import Variables
 from jaxts.training.optimizer import Optimization
+from jaxts.training.packing import packed, unpacked
 
 
 class TrainState(NamedTuple):
@@ -56,26 +57,27 @@ def train_step(
     key: jax.Array,
     progress: jax.Array,
 ) -> tuple[TrainState, Terms]:
-    """The next state, and the loss terms with their weighted sum under "total"."""
+    """The next state, and the loss terms with their weighted sum under "total".
+
+    Both states are `packed`.
+    """
 
     def objective(params: Params) -> tuple[jax.Array, tuple[Terms, Statistics]]:
         terms, measured = loss_terms(network, method, params, batch, key)
         weighted = [method.term_weight(name, progress) * term for name, term in terms.items()]
         return jnp.stack(weighted).sum(), (terms, measured)
 
-    (total, (terms, measured)), gradients = jax.value_and_grad(objective, has_aux=True)(
-        state.params
-    )
+    weights, running = unpacked((state.params, state.statistics))
+    (total, (terms, measured)), gradients = jax.value_and_grad(objective, has_aux=True)(weights)
     updates, optimizer = optimization.transformation(progress).update(
-        gradients, state.optimizer, state.params
+        packed(gradients), state.optimizer, state.params
     )
-    if "backbone" in updates:
-        updates["backbone"] = optax.tree.scale(optimization.backbone_rate, updates["backbone"])
+    if "backbone" in weights:
+        by_part = unpacked(updates)
+        by_part["backbone"] = optax.tree.scale(optimization.backbone_rate, by_part["backbone"])
+        updates = packed(by_part)
     # A plain mean at first, so that the initial statistics leave no trace.
     rate = jnp.maximum(optimization.statistics_rate, 1 / (state.step + 1))
-    statistics = state.statistics | {
-        name: optax.incremental_update(of_batch, state.statistics[name], rate)
-        for name, of_batch in measured.items()
-    }
-    params = optax.apply_updates(state.params, updates)
+    statistics: Any = optax.incremental_update(packed(running | measured), state.statistics, rate)
+    params: Any = optax.apply_updates(state.params, updates)
     return TrainState(state.step + 1, params, statistics, optimizer), {"total": total, **terms}

@@ -40,7 +40,7 @@ def test_the_winner_is_left_for_predict_and_export(finished_search, tmp_path):
     sums = [
         c.values["transfer_score"] + c.values["class_ami"] for r in records for c in r.evaluations
     ]
-    assert winner["combined"] == max(sums)
+    assert winner["combined"] == pytest.approx(max(sums), abs=1e-6)
     accuracy = np.mean(jaxts.load(result.folder).predict(TARGET[0]).labels == TARGET[1])
     assert accuracy == winner["oracle_accuracy"] > 0.9
     assert result.model.step == result.selected_step

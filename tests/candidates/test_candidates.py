@@ -11,10 +11,19 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 from jaxts.candidates import neighbours, teacher
+from jaxts.candidates.linear import Sample
 from jaxts.candidates.mixture import mixture
 from jaxts.candidates.smoothing import nearest, smoothed
 
-source_model = jax.jit(teacher.source_model, static_argnums=0)
+fit_source = jax.jit(teacher.source_model, static_argnums=0)
+
+
+def whole(rows, labels=None):
+    return Sample(rows, np.ones(len(rows), bool), labels)
+
+
+def source_model(classes, rows, labels, learnt, strength):
+    return fit_source(classes, whole(rows, labels), learnt, strength)
 
 
 def clusters(seed, counts, width=8, spread=1.0, offset=0.0):
@@ -41,7 +50,7 @@ def test_neighbours_go_by_cosine_when_wide_and_by_distance_when_narrow(width, me
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(60, min(width, 5))) @ rng.normal(size=(min(width, 5), width))
     distances = cdist(*[rows - rows.mean(axis=0)] * 2, metric) + np.diag([np.inf] * 60)
-    assert np.mean(nearest(rows, 1)[:, 0] == distances.argmin(axis=1)) > 0.9
+    assert np.mean(nearest(whole(rows), 1)[:, 0] == distances.argmin(axis=1)) > 0.9
 
 
 def test_smoothing_comes_close_to_its_fixed_point():
@@ -62,7 +71,8 @@ def test_the_mixture_finds_moved_clusters_and_leaves_an_absent_class_empty(width
     means = np.stack([source[labels == label].mean(axis=0) for label in range(3)])
     start = softmax(2 * np.eye(3)[truth] + np.random.default_rng(0).normal(size=(180, 3)), axis=1)
     assert np.mean(start.argmax(axis=1) == truth) < 0.9
-    assert (jax.jit(mixture)(source, labels, means, target, start).argmax(axis=1) == truth).all()
+    found = jax.jit(mixture)(whole(source, labels), means, whole(target), start)
+    assert (found.argmax(axis=1) == truth).all()
 
 
 @given(st.integers(0, 1000))
@@ -70,7 +80,9 @@ def test_a_blend_takes_on_known_shares(seed):
     rng = np.random.default_rng(seed)
     guesses = np.stack([softmax(3 * rng.normal(size=(1_000, 3)), axis=1)] * 5)
     shares = rng.dirichlet(np.ones(3)) * [1, 1, seed % 2]
-    found = jax.jit(teacher.blended)(guesses, teacher.Blend(), shares / shares.sum()).argmax(axis=1)
+    found = jax.jit(teacher.blended)(
+        guesses, whole(guesses[0]), teacher.Blend(), shares / shares.sum()
+    ).argmax(axis=1)
     np.testing.assert_allclose(
         np.bincount(found, minlength=3) / 1_000, shares / shares.sum(), atol=0.03
     )
@@ -78,7 +90,9 @@ def test_a_blend_takes_on_known_shares(seed):
 
 def test_the_vote_is_scikit_learns_among_even_classes():
     (source, labels), (rows, _) = clusters(0, (80, 80)), clusters(1, (50, 50))
-    ours = jax.jit(neighbours.voted, static_argnums=0)(2, source, labels, np.ones(160, bool), rows)
+    ours = jax.jit(neighbours.voted, static_argnums=0)(
+        2, whole(source, labels), np.ones(160, bool), rows
+    )
     np.testing.assert_array_equal(ours, KNeighborsClassifier(10).fit(source, labels).predict(rows))
 
 
@@ -87,12 +101,12 @@ def test_the_vote_beats_a_linear_model_only_where_classes_are_not_linear():
     for labels, expected in ((rows.prod(axis=1) > 0, True), (rows.sum(axis=1) > 0, False)):
         labels = labels.astype(int)
         linear = source_model(2, rows, labels, learnt, 3.0)
-        assert jax.jit(neighbours.beats)(linear, rows, labels, learnt) == expected
+        assert jax.jit(neighbours.beats)(linear, whole(rows, labels), learnt) == expected
 
 
 def test_nothing_of_the_size_of_the_data_is_left_for_the_compiler_to_work_out():
     """XLA folds constants in an interpreter, which takes minutes for 1,000 classes."""
-    arrays = np.ones((500, 4), "f"), np.arange(500) % 9, np.ones(500, bool)
+    arrays = whole(np.ones((500, 4), "f"), np.arange(500) % 9), np.ones(500, bool)
     program = jax.make_jaxpr(teacher.source_model, static_argnums=0)(9, *arrays, 3.0).jaxpr
     varying = set(map(id, program.invars))
     for step in program.eqns:

@@ -12,7 +12,6 @@ from scipy.special import softmax
 from scipy.stats import entropy
 
 from jaxts.config.resolving import resolve
-from jaxts.losses.vat import adversarial_direction
 from jaxts.methods import METHODS
 from jaxts.methods.forward import Batch
 from jaxts.methods.mcc import _class_confusion
@@ -21,7 +20,7 @@ from jaxts.models.network import Network
 from jaxts.training.step import loss_terms
 from tests.methods.test_rca import Loss, weights_at
 from tests.oracles import cross_entropy
-from tests.samples import assert_trees_close, random_params
+from tests.samples import assert_trees_close, random_params, vat_direction
 
 KEY, RNG = jax.random.key(0), np.random.default_rng(0)
 BATCH = Batch(RNG.normal(size=(8, 5)).astype("f"), np.arange(8) % 3, RNG.random((8, 5), "f"))
@@ -98,9 +97,7 @@ def oracle_terms(name, model, params):
             -terms["domain"] if name == "dann" else cross_entropy(guesses, 1 - DOMAINS)
         )
     if name == "vada":
-        find = functools.partial(
-            adversarial_direction, lambda x: model.train_pass(params, x, KEY).logits
-        )
+        find = functools.partial(vat_direction, lambda x: model.train_pass(params, x, KEY).logits)
         direction = jax.jit(find, static_argnums=2)(BATCH.target, jax.random.fold_in(KEY, 3), 1)
         moved = linear(params["class_head"], encode(params, BATCH.target + 3 * np.array(direction)))
         p = softmax(logits, axis=1)

@@ -11,14 +11,13 @@ from scipy.special import softmax
 from scipy.stats import entropy
 
 from jaxts.config.resolving import resolve
-from jaxts.losses.vat import adversarial_direction
 from jaxts.methods import RCA, SourceOnly
 from jaxts.methods.forward import Batch
 from jaxts.models.architecture import Architecture
 from jaxts.models.network import Network
 from jaxts.training.step import loss_terms
 from tests import oracles
-from tests.samples import assert_trees_close, assert_trees_equal, random_params
+from tests.samples import assert_trees_close, assert_trees_equal, random_params, vat_direction
 
 K = 3
 KEY = jax.random.key(0)
@@ -83,7 +82,7 @@ def constants():
     """What the objective holds fixed: pseudo-labels, and VAT's clean predictions and images."""
     vat = {}
     find = jax.jit(
-        lambda images, key: adversarial_direction(
+        lambda images, key: vat_direction(
             lambda x: MODEL.train_pass(PARAMS, x, KEY).logits, images, key, 1
         )
     )

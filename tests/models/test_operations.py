@@ -9,13 +9,14 @@ import numpy as np
 import pytest
 from flax import nnx
 
-from jaxts.models.compilation import compiled
+from jaxts.models.backbones.transformer import product
 from jaxts.models.kernels import winograd
 from jaxts.models.kernels.convolution import convolve
 from jaxts.models.kernels.normalization import normalize_batch
 from jaxts.models.kernels.pooling import max_pool, overlapping_max_pool
 from jaxts.models.layers import Chain, ConvBlock, GlobalMean, InstanceNorm, MaxPool, Noise
 from jaxts.models.parts import Part
+from jaxts.runner.compilation import compiled
 from tests import oracles
 from tests.samples import assert_trees_close
 
@@ -171,3 +172,27 @@ def test_noise_has_its_stated_rates_and_is_off_in_evaluation():
     assert np.mean(dropped == 0) == pytest.approx(0.2, abs=0.005)
     assert np.std(Noise(0.0, 2.0)(ones, key)) == pytest.approx(2, abs=0.02)
     assert (Noise(0.2, 2.0)(ones, None) == 1).all()
+
+
+def test_both_operands_of_a_gradients_product_are_bfloat16_too():
+    left, right, weights = np.random.default_rng(0).normal(size=(3, 2, 5, 5)).astype("f")
+
+    def loss(left, right):
+        return (weights * product("nqd,ntd->nqt", left, right, bfloat16=True)).sum()
+
+    gradient = jax.jit(jax.grad(loss, (0, 1)))
+    expected = weights @ right, weights.swapaxes(1, 2) @ left
+    np.testing.assert_allclose(gradient(left, right), expected, atol=0.05)
+    operands = re.findall(r"dot_general.*: \((.*)\) ->", gradient.lower(left, right).as_text())
+    assert [own.count("bf16") for own in operands] == [2, 2]
+
+
+def test_rows_far_from_zero_keep_their_variance_and_gradient():
+    rows, cotangent = np.random.default_rng(0).normal(size=(2, 32, 4)).astype("f")
+
+    def normalized(x):
+        return normalize_batch(x, np.ones(4, "f"), np.zeros(4, "f"), 1.0)
+
+    np.testing.assert_allclose(normalized(rows + 1_000)[1].variance, rows.var(axis=0), rtol=1e-3)
+    gradient = jax.grad(lambda x: (cotangent * normalized(x)[0]).sum())
+    np.testing.assert_allclose(gradient(rows + 1_000), gradient(rows), atol=2e-3)

@@ -7,7 +7,7 @@ from safetensors.numpy import load_file
 from scipy import ndimage
 
 from jaxts.models.backbones import BACKBONES, pretrained
-from jaxts.models.compilation import compiled
+from jaxts.runner.compilation import compiled
 from tests import oracles
 from tests.models.test_pretrained import locate, saved, timm_resnet18
 from tests.samples import assert_trees_close

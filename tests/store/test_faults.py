@@ -32,6 +32,7 @@ def test_a_disk_that_fills_at_any_write_gets_one_line_and_loses_nothing(
     train, tmp_path, monkeypatch, capsys
 ):
     whole, sync, synced = tmp_path / "Project [2026]/whole", os.fsync, []
+    assert train(whole.with_name("first")) == 0  # it fills the cache, which may fail in silence
     monkeypatch.setattr(os, "fsync", synced.append)
     assert train(whole) == 0
     assert len(synced) > 15

@@ -7,16 +7,21 @@ import pytest
 
 from jaxts.config.resolving import resolve
 from jaxts.data.inputs import read_inputs
-from jaxts.losses.vat import adversarial_direction
 from jaxts.models.architecture import Architecture
-from jaxts.models.compilation import compiled
 from jaxts.models.network import Network
+from jaxts.runner.compilation import compiled
 from jaxts.runner.prepared import Prepared
 from jaxts.runner.trainer import Trainer, fresh_state
 from jaxts.store.opening import open_folder
-from jaxts.training.loop import TrainingData, train_and_score
+from jaxts.training.loop import TrainingData, score_state, train_and_score, train_steps
 from jaxts.training.step import initial_state
-from tests.samples import assert_trees_close, compilations, saved_weights, shifted_bars
+from tests.samples import (
+    assert_trees_close,
+    compilations,
+    saved_weights,
+    shifted_bars,
+    vat_direction,
+)
 
 
 @pytest.fixture(scope="module")
@@ -50,16 +55,16 @@ def test_the_compilation_counter_counts():
     assert len(names) == 1
 
 
-def lowered(config, platform):
+def lowered(config, platform, function=train_and_score):
     model, size = Network(config.architecture, 3, 10), config.architecture.image_size
     images = jax.ShapeDtypeStruct((50, size, size, 3), np.float16)
     data = TrainingData(images, jax.ShapeDtypeStruct((50,), np.int32), images, images)
     state = jax.eval_shape(lambda: initial_state(model, config.optimization, 0))
     assert {leaf.dtype.name for leaf in jax.tree.leaves(state)} == {"float32", "int32"}
-    call = jax.jit(lambda *arguments: train_and_score(model, 7, *arguments))
+    call = jax.jit(lambda *arguments: function(model, 7, *arguments))
     traced = call.trace(state, data, config)
     _, metrics = traced.out_info
-    assert {x.dtype.name for x in jax.tree.leaves(metrics)} == {"float32"}
+    assert {x.dtype.name for x in jax.tree.leaves(metrics[:2])} == {"float32"}
     return traced, traced.lower(lowering_platforms=(platform,)).as_text()
 
 
@@ -67,7 +72,7 @@ def test_one_program_holds_the_scan_and_faiss():
     traced, text = lowered(resolve("rca", None, {}), "cpu")
     scans = [e.params["length"] for e in traced.jaxpr.eqns if e.primitive.name == "scan"]
     assert scans[0] == 7
-    assert text.count("@xla_buffer_python_cpu_callback") == 1
+    assert text.count("@xla_buffer_python_cpu_callback") == 2  # and the clock
     assert "optimization_barrier" in text
     assert "bf16" not in text
 
@@ -75,12 +80,29 @@ def test_one_program_holds_the_scan_and_faiss():
 @pytest.mark.parametrize(("platform", "preset"), [("cuda", "svhn-mnist"), ("tpu", None)])
 def test_accelerators_get_bfloat16_and_no_cpu_workaround(platform, preset, monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: {"cuda": "gpu", "tpu": "tpu"}[platform])
-    _, text = lowered(resolve("rca", preset, {"neighbors": "xla"}), platform)
+
+    def steps_then_score(network, count, state, data, recipe):
+        state, losses = train_steps(network, count, state, data, recipe)
+        return state, (losses, score_state(network, recipe.plan, state.variables, data.scored))
+
+    _, text = lowered(resolve("rca", preset, {"neighbors": "xla"}), platform, steps_then_score)
     convolutions = re.findall(r"stablehlo\.convolution.*", text)
     assert convolutions
     assert all(line.endswith("xbf16>") for line in convolutions)
-    assert "optimization_barrier" not in text
+    assert text.count("optimization_barrier") == 1  # after the batch is drawn
     assert "callback" not in text
+
+
+def test_the_xla_search_keeps_a_run_free_of_callbacks(setup, monkeypatch):
+    manifest, data = setup
+    for module in ("jaxts.training.clock", "jaxts.scores.neighbors"):
+        monkeypatch.delattr(f"{module}.call_host")
+    recipe = resolve("source-only", None, {"image_size": 8, "neighbors": "xla"})
+    trainer = trainer_of(
+        dataclasses.replace(manifest.network(0), adversary_kind=None), recipe, data
+    )
+    assert 0 < trainer.advance(1, scored=True)[0].score.hopkins < 1
+    assert trainer.seconds_scoring > 0
 
 
 def test_vats_direction_survives_bfloat16(setup, finished_run):
@@ -89,9 +111,7 @@ def test_vats_direction_survives_bfloat16(setup, finished_run):
 
     def direction(precision):
         model = Network(Architecture(precision=precision), 1, 3)
-        return adversarial_direction(
-            lambda x: model.train_pass(params, x, key).logits, images, key, 1
-        )
+        return vat_direction(lambda x: model.train_pass(params, x, key).logits, images, key, 1)
 
     exact, rounded = (compiled(direction, p)() for p in ("float32", "bfloat16"))
     cosines = np.sum(np.asarray(exact) * np.asarray(rounded), axis=(1, 2, 3))

@@ -7,6 +7,7 @@ import pytest
 
 from jaxts.methods import SourceOnly
 from jaxts.training.optimizer import Optimization
+from jaxts.training.packing import packed, unpacked
 from jaxts.training.step import TrainState, train_step
 
 
@@ -30,7 +31,9 @@ def run(optimization, batches):
     optimizer = optimization.transformation(0.0).init(params)
     state = TrainState(jnp.array(0), params, {"source": 99.0, "adversary": 7.0}, optimizer)
     for batch in batches:
-        state, _ = train_step(None, Square(), optimization, state, batch, None, 0.0)
+        state = unpacked(
+            train_step(None, Square(), optimization, packed(state), batch, None, 0.0)[0]
+        )
     return state
 
 

@@ -3,17 +3,39 @@
 With bfloat16 only the operands of products are rounded. Sums, norms and the softmax are float32.
 """
 
+import functools
+import re
+
 import jax
 import jax.numpy as jnp
 from flax import nnx
 
+_Pair = tuple[jax.Array, jax.Array]
+
 
 def product(subscripts: str, left: jax.Array, right: jax.Array, bfloat16: bool) -> jax.Array:
     if bfloat16:
-        left, right = left.astype(jnp.bfloat16), right.astype(jnp.bfloat16)
+        return _rounded_product(subscripts, left, right)
     # Accelerators would round float32.
-    precision = None if bfloat16 else "highest"
-    return jnp.einsum(subscripts, left, right, precision=precision, preferred_element_type="f")
+    return jnp.einsum(subscripts, left, right, precision="highest", preferred_element_type="f")
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _rounded_product(subscripts: str, left: jax.Array, right: jax.Array) -> jax.Array:
+    operands = left.astype(jnp.bfloat16), right.astype(jnp.bfloat16)
+    return jnp.einsum(subscripts, *operands, preferred_element_type="f")
+
+
+def _gradients(subscripts: str, operands: _Pair, cotangent: jax.Array) -> _Pair:
+    """JAX's own multiply float32 by bfloat16: at half the rate, or XLA fails to tile them."""
+    (of_left, of_right, of_result), (left, right) = re.split(",|->", subscripts), operands
+    return (
+        _rounded_product(f"{of_result},{of_right}->{of_left}", cotangent, right),
+        _rounded_product(f"{of_left},{of_result}->{of_right}", left, cotangent),
+    )
+
+
+_rounded_product.defvjp(lambda s, *operands: (_rounded_product(s, *operands), operands), _gradients)
 
 
 def blank(*shape: int) -> nnx.Param[jax.Array]:

@@ -5,7 +5,7 @@ CPU back end runs those on a path up to 200 times slower (github.com/jax-ml/jax/
 Here each gradient is an ordinary NHWC/HWIO convolution of transposed operands, and barriers keep
 XLA from folding the transposes back in. Other devices get JAX's own convolution.
 
-The full speed also needs the options of `jaxts.models.compilation`.
+The full speed also needs the options of `jaxts.runner.compilation`.
 """
 
 import functools
@@ -54,6 +54,9 @@ def _fastest(images: jax.Array, kernel: jax.Array, padding: int) -> jax.Array:
         return winograd.convolve(images, kernel, padding)
     if kernel.shape[3] <= 3:
         return _multiply_then_shift(images, kernel, padding)
+    if min(images.shape[1:3]) < len(kernel):  # XLA's fast path needs the kernel to fit
+        sides = [(0, 0), (padding, padding), (padding, padding), (0, 0)]
+        return _direct(lax.optimization_barrier(jnp.pad(images, sides)), kernel, 0)
     return _direct(images, kernel, padding)
 
 

@@ -54,8 +54,16 @@ def convolve(images: jax.Array, kernel: jax.Array, padding: int) -> jax.Array:
         tiles = _mix(_OUTPUT, list(across), axis=2)
         return tiles.reshape(count, _TILE * rows, _TILE * columns, filters)[:, :height, :width]
 
-    chunks = lax.map(convolve_chunk, _in_chunks(images, _chunk_size(images)))
-    return chunks.reshape(len(images), height, width, filters)
+    size, shape = _chunk_size(images), (len(images), height, width, filters)
+    in_place = shape == images.shape
+
+    def replace_chunk(index: jax.Array, output: jax.Array) -> jax.Array:
+        chunk = lax.dynamic_slice_in_dim(output if in_place else images, index * size, size)
+        return lax.dynamic_update_slice_in_dim(output, convolve_chunk(chunk), index * size, 0)
+
+    # Zeros, as in `lax.map`, would be written for all layers before the first one runs.
+    start = images if in_place else jnp.broadcast_to(images[0, 0, 0, 0], shape)
+    return lax.fori_loop(0, len(images) // size, replace_chunk, start)
 
 
 @functools.partial(jax.jit, static_argnums=2)

@@ -3,7 +3,7 @@ import gc
 import jax
 import numpy as np
 
-from jaxts.models import compilation
+from jaxts.runner import compilation
 from tests.samples import compilations
 
 

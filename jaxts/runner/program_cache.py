@@ -1,0 +1,139 @@
+"""Compiled programs on disk, found without tracing them again.
+
+JAX's own cache has to trace a program to name it, and is one global setting for a user's programs
+too. Its serialiser takes no program that calls FAISS, so this extends it through private names;
+the tests notice if they change.
+"""
+
+import contextlib
+import hashlib
+import io
+import os
+import pickle
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import flax
+import jax
+import jaxlib
+import numpy as np
+import optax
+from jax.experimental import serialize_executable
+from jax.stages import Compiled
+from jaxlib import xla_client
+
+from jaxts.data import cache
+from jaxts.files import replacing
+
+LIMIT_BYTES = 2**28
+_writers: list[None] = []  # one for each caller, on any thread, that allows writing
+
+
+@contextlib.contextmanager
+def writing() -> Iterator[None]:
+    """Outside of this the cache is only read, so that work in memory leaves no file."""
+    _writers.append(None)
+    try:
+        yield
+    finally:
+        _writers.pop()
+
+
+def program(name: str, arguments: tuple[Any, ...], make: Callable[[], Compiled]) -> Compiled:
+    """From the cache, or made. `name` must say all that decides it, besides the `surroundings`.
+
+    A cache that cannot be read or written only costs time.
+    """
+    digest = hashlib.sha256(f"{name}{surroundings()}".encode()).hexdigest()
+    path = cache.folder() / "programs" / digest
+    with contextlib.suppress(Exception):  # it is missing, or damaged in any way
+        return _load(path, arguments)
+    made = make()
+    if _writers:
+        with contextlib.suppress(Exception):  # a full disk, or a back end that cannot serialise
+            _save(path, made)
+            _trim(path.parent)
+    return made
+
+
+def surroundings() -> str:
+    """The code, the libraries, their settings and the hardware. With these, no entry goes stale."""
+    devices = jax.devices()
+    return repr(
+        (
+            _SOURCE_DIGEST,
+            [library.__version__ for library in (jax, jaxlib, flax, optax, np)],
+            (sys.version_info, sorted(jax.config.values.items())),
+            [os.environ.get(name) for name in ("XLA_FLAGS", "LIBTPU_INIT_ARGS")],
+            (jax.default_backend(), devices[0].client.platform_version, devices[0].device_kind),
+            # For a home folder that unlike machines share. The second is the CPU's instructions.
+            xla_client.get_topology_for_devices(devices).fingerprint(),
+            np.show_config("dicts").get("SIMD Extensions"),
+        )
+    )
+
+
+# Read now: the files may be edited or upgraded while this process runs the code that it imported.
+_SOURCE_DIGEST = hashlib.sha256(
+    b"".join(file.read_bytes() for file in sorted(Path(__file__).parents[1].rglob("*.py")))
+).hexdigest()
+
+
+def _save(path: Path, made: Any) -> None:
+    import cloudpickle  # JAX wraps each callback in a closure
+
+    class Pickler(cloudpickle.Pickler):
+        def persistent_id(self, value: Any) -> Any:
+            return jax_pickler.persistent_id(value)
+
+    if made._params.const_args:
+        return
+    content, unloaded = io.BytesIO(), made._executable._unloaded_executable
+    jax_pickler = serialize_executable._JaxPjrtPickler(content)
+    cloudpickle.dump(
+        ([device.id for device in unloaded.device_list], unloaded.host_callbacks), content
+    )
+    Pickler(content).dump((unloaded, jax.tree.leaves(made.args_info), made.out_tree))
+    for folder in (cache.folder(), path.parent):
+        cache.private_folder(folder)
+    with replacing(path) as file:
+        file.write(zlib.compress(content.getvalue(), level=1))  # which adds a checksum
+
+
+def _load(path: Path, arguments: tuple[Any, ...]) -> Compiled:
+    class Unpickler(serialize_executable._JaxPjrtUnpickler):
+        def persistent_load(self, name: Any) -> Any:
+            if name[0] == "exec" and callbacks:
+                where = self.execution_devices
+                return self.backend.deserialize_executable(name[1], where, None, [*callbacks])
+            return super().persistent_load(name)
+
+    # A program is code, so one that another user may have written is never loaded.
+    status = path.parent.stat()
+    if os.name == "posix" and (status.st_uid != os.getuid() or status.st_mode & 0o022):
+        raise PermissionError(path.parent)
+    content = io.BytesIO(zlib.decompress(path.read_bytes()))
+    if (
+        b"lapack_" in content.getvalue()
+    ):  # only lowering links LAPACK, and a call without it crashes
+        jax.jit(jax.lax.linalg.cholesky).lower(np.eye(2, dtype="f"))
+    ids, callbacks = pickle.load(content)
+    by_id = {device.id: device for device in jax.devices()}
+    devices = [by_id[number] for number in ids]
+    unloaded, types, out_tree = Unpickler(content, devices[0].client, devices).load()
+    if _writers:
+        with contextlib.suppress(OSError):
+            os.utime(path)
+    in_tree = jax.tree.structure((arguments, {}))
+    return Compiled(unloaded.load(), [], jax.tree.unflatten(in_tree, types), out_tree)
+
+
+def _trim(folder: Path) -> None:
+    """Those that have gone unused the longest go first."""
+    total, statuses = 0, {path: path.stat() for path in folder.iterdir()}
+    for path in sorted(statuses, key=lambda path: -statuses[path].st_mtime):
+        if (total := total + statuses[path].st_size) > LIMIT_BYTES:
+            path.unlink(missing_ok=True)

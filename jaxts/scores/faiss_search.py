@@ -1,0 +1,120 @@
+"""The nearest rows by FAISS, on the host.
+
+Its exact search runs on the old OpenBLAS in its wheel, which is four times slower on a processor
+that it does not know. So a large set is scanned as 4-bit codes, which needs no BLAS, and the best
+hits are measured again.
+"""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import faiss
+import numpy as np
+
+_EXACT_CHUNK, _SCANNED_CHUNK = 2_048, 16_384  # rows
+_MAX_THREADS = 16  # each holds a chunk and one of OpenBLAS's limited buffers
+_SCANNED_WIDTHS = range(32, 513)  # fewer cost little, and more would overflow FAISS's 16-bit sums
+_LEVELS = 4  # of each feature, so that two make a code
+_LEVEL_ROWS = 1_024  # that set them
+_HITS = 16  # of each chunk
+_CHECKED = 32  # queries of each kind
+_TOLERANCE = 0.0015  # of the Hopkins statistic: half of what is promised, as it is an estimate
+
+_Found = tuple[np.ndarray, np.ndarray]  # [M, 2] squared distances and indices
+
+
+@dataclasses.dataclass(frozen=True)
+class Rows:
+    """They are moved into the queries' frame a chunk at a time, to hold no second copy."""
+
+    given: np.ndarray
+    centre: np.ndarray
+    scale: np.ndarray
+
+    def __getitem__(self, which: slice | np.ndarray) -> np.ndarray:
+        with np.errstate(invalid="ignore"):  # the caller turns non-finite rows into NaN
+            chunk = self.given[which] - self.centre
+            chunk /= self.scale
+        return chunk
+
+
+def nearest(queries: np.ndarray, rows: Rows, excluded: np.ndarray, *, exact: bool) -> np.ndarray:
+    """For each query, the index of its nearest row other than the `excluded` one.
+
+    Unless `exact`, some may be only nearly the nearest, if that hardly moves the Hopkins statistic.
+    Its uniform points are the queries that exclude nothing.
+    """
+    count, width = rows.given.shape
+    if not exact and count > _SCANNED_CHUNK and width in _SCANNED_WIDTHS:
+        found = _by_scan(queries, rows, excluded)
+        if _shift_of_hopkins(queries, rows, excluded, found) <= _TOLERANCE:
+            return found
+    return _exactly(queries, rows, excluded)
+
+
+def _exactly(queries: np.ndarray, rows: Rows, excluded: np.ndarray) -> np.ndarray:
+    return _best(lambda chunk: faiss.knn(queries, chunk, 2), rows, excluded, _EXACT_CHUNK)
+
+
+def _by_scan(queries: np.ndarray, rows: Rows, excluded: np.ndarray) -> np.ndarray:
+    count = len(rows.given)
+    sample = _in_pairs(rows[np.random.RandomState(0).randint(count, size=_LEVEL_ROWS)])
+    # A grid of each feature's quarters serves as well as k-means, which would take longer than all.
+    with np.errstate(invalid="ignore"):
+        levels = np.sort(sample, axis=0).reshape(_LEVELS, -1, sample.shape[1]).mean(axis=1)
+    grid = np.array([*itertools.product(range(_LEVELS), repeat=2)])
+    centroids = levels.T.reshape(-1, 2, _LEVELS)[:, [0, 1], grid].ravel()
+    queries = _in_pairs(queries)
+
+    def search(chunk: np.ndarray) -> _Found:
+        chunk, width = _in_pairs(chunk), queries.shape[1]
+        index = faiss.IndexPQFastScan(width, width // 2, 4)
+        faiss.copy_array_to_vector(centroids, index.pq.centroids)
+        index.is_trained = True
+        index.add(chunk)
+        refined = faiss.IndexRefineFlat(index, faiss.swig_ptr(chunk))
+        refined.k_factor = _HITS / 2
+        return refined.search(queries, 2)
+
+    return _best(search, rows, excluded, math.ceil(count / math.ceil(count / _SCANNED_CHUNK)))
+
+
+def _best(
+    search: Callable[[np.ndarray], _Found], rows: Rows, excluded: np.ndarray, size: int
+) -> np.ndarray:
+    def of_chunk(start: int) -> _Found:
+        # One thread for each chunk is much faster than FAISS's threads sharing one product.
+        faiss.omp_set_num_threads(1)  # for this thread alone
+        distances, indices = search(rows[start : start + size])
+        return distances, indices + start
+
+    two_best = faiss.ResultHeap(len(excluded), 2)
+    with ThreadPoolExecutor(min(faiss.omp_get_max_threads(), _MAX_THREADS)) as threads:
+        for found in threads.map(of_chunk, range(0, len(rows.given), size)):
+            two_best.add_result(*found)
+    two_best.finalize()
+    first, second = two_best.I.T
+    return np.where(first == excluded, second, first).astype(np.int32)
+
+
+def _shift_of_hopkins(
+    queries: np.ndarray, rows: Rows, excluded: np.ndarray, found: np.ndarray
+) -> float:
+    """How far `found` may move it, going by an exact search for some of the queries."""
+    kinds = np.flatnonzero(excluded < 0), np.flatnonzero(excluded >= 0)
+    checked = np.concatenate([own[:_CHECKED] for own in kinds])
+    best = _exactly(queries[checked], rows, excluded[checked])
+    with np.errstate(invalid="ignore"):  # NaN fails the check
+        (u, w), (scanned_u, scanned_w) = (
+            np.linalg.norm(queries[checked] - rows[own], axis=1).reshape(2, -1).mean(axis=1)
+            for own in (best, found[checked])
+        )
+        # Misses of the two kinds pull opposite ways, so the larger bounds their sum.
+        return float(np.maximum(w * (scanned_u - u), u * (scanned_w - w)) / (u + w) ** 2)
+
+
+def _in_pairs(matrix: np.ndarray) -> np.ndarray:
+    return np.pad(matrix, [(0, 0), (0, 1)]) if matrix.shape[1] % 2 else matrix
