@@ -1,5 +1,6 @@
 """Compiling the package's programs, and letting go of them again."""
 
+import dataclasses
 import functools
 import os
 import threading
@@ -8,6 +9,7 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 import jax
+from jax.stages import Compiled
 
 from jaxts.runner import program_cache
 
@@ -22,7 +24,7 @@ _CPU_OPTIONS: dict[str, Any] = {
     **({"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 12) else {}),
 }
 _PROGRAMS_KEPT = 8  # of each function: as many as a default search takes
-_waited = threading.local()
+_waited, _finding = threading.local(), threading.Lock()
 
 
 def compiler_options(*, brief: bool = False) -> dict[str, Any]:
@@ -37,40 +39,61 @@ def compiled(
     donate: bool = False,
     brief: bool = False,
     code: str | None = None,
-) -> Any:
+) -> "Program":
     """`function` with these first arguments, compiled for the rest. It cannot be traced.
 
     With `donate`, the first traced argument is used up. A `brief` program has so little to do that
     a CPU is done sooner without optimising it. `code` is a digest of any user's code that it runs,
     which may be edited between two calls.
     """
+    return Program(function, static, donate, brief, code)
 
-    def make(arguments: tuple[Any, ...], options: dict[str, Any]) -> jax.stages.Compiled:
-        jitted = jax.jit(
-            functools.partial(function, *static), donate_argnums=(0,) if donate else ()
-        )
-        return jitted.lower(*arguments).compile(options)
 
-    def call(*arguments: Any) -> Any:
+@dataclasses.dataclass(frozen=True)
+class Program:
+    function: Callable[..., Any]
+    static: tuple[Hashable, ...]
+    donate: bool
+    brief: bool
+    code: str | None
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.ready_for(*arguments)(*arguments)
+
+    def ready_for(self, *arguments: Any) -> Compiled:
+        """From memory, from the cache or from the compiler. It waits for a thread that is at it."""
         leaves, structure = jax.tree.flatten(arguments)
-        signature = static, donate, brief, code, structure, tuple(map(_type, leaves)), _context()
-        if not (slot := _slots(function)(*signature)):
-            start, options = time.monotonic(), compiler_options(brief=brief)
-            name = repr((function.__module__, function.__qualname__, signature, options))
-            # A user's code is not in the name, nor is an object that prints as its address.
-            lasts = (
-                code is None and function.__module__.startswith("jaxts.") and " at 0x" not in name
-            )
-            if lasts and jax.process_count() == 1:  # several hosts must compile together
-                slot.append(
-                    program_cache.program(name, arguments, lambda: make(arguments, options))
-                )
-            else:
-                slot.append(make(arguments, options))
+        own = self.static, self.donate, self.brief, self.code
+        signature = *own, structure, tuple(map(_type, leaves)), _context()
+        with _finding:
+            slot = _slots(self.function)(*signature)
+        if slot.program is None:
+            start = time.monotonic()
+            with slot.lock:
+                slot.program = slot.program or self._obtain(signature, arguments)
             _waited.seconds = seconds_compiling() + time.monotonic() - start
-        return slot[0](*arguments)
+        return slot.program
 
-    return call
+    def _obtain(self, signature: Hashable, arguments: tuple[Any, ...]) -> Compiled:
+        function, options = self.function, compiler_options(brief=self.brief)
+
+        def make() -> Compiled:
+            bound = functools.partial(function, *self.static)
+            jitted = jax.jit(bound, donate_argnums=(0,) if self.donate else ())
+            return jitted.lower(*arguments).compile(options)
+
+        name = repr((function.__module__, function.__qualname__, signature, options))
+        # The name does not hold a user's code, nor an object that prints as its address.
+        is_ours = self.code is None and function.__module__.startswith("jaxts.")
+        if not is_ours or " at 0x" in name or jax.process_count() > 1:  # hosts compile together
+            return make()
+        return program_cache.program(name, arguments, make)
+
+
+@dataclasses.dataclass
+class _Slot:
+    program: Compiled | None = None
+    lock: threading.Lock = dataclasses.field(default_factory=threading.Lock)
 
 
 def seconds_compiling() -> float:
@@ -93,10 +116,10 @@ def _context() -> Hashable:
 
 
 @functools.lru_cache(maxsize=32)
-def _slots(function: Callable[..., Any]) -> Callable[..., list[Any]]:
+def _slots(function: Callable[..., Any]) -> Callable[..., _Slot]:
     """A place for the program of each signature, of which only the latest are kept.
 
     A `jit` would hold thousands. Each takes up to 2,700 of the 65,530 memory mappings that Linux
     allows a process, so a few dozen fits would end it.
     """
-    return functools.lru_cache(maxsize=_PROGRAMS_KEPT)(lambda *_signature: [])
+    return functools.lru_cache(maxsize=_PROGRAMS_KEPT)(lambda *_signature: _Slot())

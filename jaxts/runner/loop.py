@@ -1,10 +1,11 @@
 """The one host loop: it trains the trials, and tells its watchers of each evaluation."""
 
+import contextlib
 import dataclasses
 import math
 import queue
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -27,6 +28,7 @@ from jaxts.training.loop import TrainingData
 from jaxts.training.step import TrainState
 
 _MOST_STACKED = 8
+_COMPILED_AHEAD = 5  # groups of trials: those of the default pool
 
 
 @dataclasses.dataclass
@@ -64,13 +66,16 @@ class Loop:
         manifest, devices = self._manifest, jax.local_devices()
         if manifest.averages:  # once, and not in each thread
             _ = self._prepared.teaching.mix, self._prepared.teaching.teacher
-        if not self._record(BASELINE).has_ended:  # first, since the guards of others depend on it
-            self._train([BASELINE], devices[:1] if manifest.is_search else jax.devices())
-        waiting = [t for t in range(len(manifest.trials)) if not self._record(t).has_ended]
-        if len(devices) == 1:  # on this thread, where Ctrl-C arrives
-            for trials in self._groups(waiting):
-                self._train(trials, devices)
+        first = [] if self._record(BASELINE).has_ended else [[BASELINE]]  # the guards rest on it
+        others = range(BASELINE + 1, len(manifest.trials))
+        groups = self._groups([trial for trial in others if not self._record(trial).has_ended])
+        if len(devices) == 1 and manifest.is_search:  # on this thread, where Ctrl-C arrives
+            with self._compiling_ahead(groups, devices):
+                for trials in first + groups:
+                    self._train(trials, devices)
             return
+        for trials in first:
+            self._train(trials, devices[:1] if manifest.is_search else jax.devices())
         idle: queue.SimpleQueue[jax.Device] = queue.SimpleQueue()
         for device in devices:
             idle.put(device)
@@ -85,9 +90,33 @@ class Loop:
 
         with ThreadPoolExecutor(len(devices)) as threads:
             try:
-                list(threads.map(on_an_idle_device, self._groups(waiting)))
+                list(threads.map(on_an_idle_device, groups))
             finally:
                 self._halted = True
+
+    @contextlib.contextmanager
+    def _compiling_ahead(
+        self, groups: list[list[int]], devices: Sequence[jax.Device]
+    ) -> Iterator[None]:
+        """Feature rows train in less time than compiling takes, which leaves cores idle."""
+        manifest = self._manifest
+
+        def rehearse(trials: list[int]) -> None:
+            if (first := manifest.trials[trials[0]]).is_solved:
+                self._measured(trials[0], self._solution(trials[0]), None)
+            elif first.code is None:  # a user's own is traced only on their thread
+                self._trainer(trials, devices, {}).compile(
+                    min(first.plan.eval_every, first.plan.steps)
+                )
+
+        thread = ThreadPoolExecutor(1)  # a failure there is met again on this thread
+        if manifest.averages and manifest.settings["stream"] == "never":
+            for trials in groups[:_COMPILED_AHEAD]:
+                thread.submit(rehearse, trials)
+        try:
+            yield
+        finally:
+            thread.shutdown(cancel_futures=True)
 
     def _groups(self, trials: Sequence[int]) -> list[list[int]]:
         """Lists of trials to train side by side, in an order that keeps each program in use."""
@@ -102,7 +131,9 @@ class Loop:
     def _train(self, trials: list[int], devices: Sequence[jax.Device]) -> None:
         manifest, stopwatch = self._manifest, Stopwatch()
         first, step = manifest.trials[trials[0]], self._record(trials[0]).step
-        trainer = None if first.is_solved else self._trainer(trials, devices)
+        trainer = (
+            None if first.is_solved else self._trainer(trials, devices, self._history.cut_short)
+        )
         # A search that began without them, in format 1, must rank all its checkpoints alike.
         expects = all("surprise" in e.values for e in self._record(BASELINE).evaluations)
         expected = self._guiding.expected_shares(trials[0], devices) if expects else None
@@ -138,8 +169,10 @@ class Loop:
                         raise
             stopwatch.lap("saving")
 
-    def _trainer(self, trials: list[int], devices: Sequence[jax.Device]) -> Trainer:
-        manifest, prepared, cut_short = self._manifest, self._prepared, self._history.cut_short
+    def _trainer(
+        self, trials: list[int], devices: Sequence[jax.Device], cut_short: dict[int, TrainState]
+    ) -> Trainer:
+        manifest, prepared = self._manifest, self._prepared
         first, network = manifest.trials[trials[0]], manifest.network(trials[0])
         recipes = [*map(manifest.recipe, trials)]
         states = [

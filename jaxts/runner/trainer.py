@@ -11,7 +11,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxts.data.arrays import LazyRows
 from jaxts.models.network import Network
 from jaxts.models.parts import Variables
-from jaxts.runner.compilation import compiled, seconds_compiling
+from jaxts.runner.compilation import Program, compiled, seconds_compiling
 from jaxts.runner.padding import padded, padded_for
 from jaxts.runner.streaming import Stream
 from jaxts.scores.transfer import TransferScore
@@ -92,6 +92,16 @@ class Trainer:
         lanes = (_lane(stacked, index) for index in range(self._lanes))
         return [Outcome(TrainState(state.step, *own), losses, None) for own, losses in lanes]
 
+    def compile(self, count: int) -> None:
+        """Get ready to `advance` on resident data with no score, but train nothing."""
+        steps = train_stacked if self._lanes > 1 else train_steps
+        arguments = self._state, self.data._replace(scored=None), self._recipe, self._guide
+        with jax.set_mesh(self._mesh):
+            self._program(steps, count).ready_for(*arguments)
+
+    def _program(self, function: Any, count: int) -> Program:
+        return compiled(function, self._network, count, donate=True, code=self._code)
+
     def _score(self) -> TransferScore:
         start = time.monotonic() - seconds_compiling()
         call = compiled(score_state, self._network, self._plan, code=self._code)
@@ -101,7 +111,7 @@ class Trainer:
         return score
 
     def _call(self, function: Any, count: int, data: Any) -> Any:
-        call = compiled(function, self._network, count, donate=True, code=self._code)
+        call = self._program(function, count)
         with jax.set_mesh(self._mesh):
             self._state, metrics = call(self._state, data, self._recipe, self._guide)
         return jax.device_get(metrics)  # waits, so that streamed pieces do not pile up

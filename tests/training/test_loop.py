@@ -8,7 +8,7 @@ import pytest
 from jaxts.config.resolving import resolve
 from jaxts.data.inputs import read_inputs
 from jaxts.models.architecture import Architecture
-from jaxts.models.network import Network
+from jaxts.models.network import Network, _part
 from jaxts.runner.compilation import compiled
 from jaxts.runner.prepared import Prepared
 from jaxts.runner.trainer import Trainer, fresh_state
@@ -80,6 +80,7 @@ def test_one_program_holds_the_scan_and_faiss():
 @pytest.mark.parametrize(("platform", "preset"), [("cuda", "svhn-mnist"), ("tpu", None)])
 def test_accelerators_get_bfloat16_and_no_cpu_workaround(platform, preset, monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: {"cuda": "gpu", "tpu": "tpu"}[platform])
+    monkeypatch.setattr("jaxts.models.network._part", _part.__wrapped__)  # it has the CPU's
 
     def steps_then_score(network, count, state, data, recipe):
         state, losses = train_steps(network, count, state, data, recipe)
