@@ -22,9 +22,11 @@ TIMING_COLUMNS = ("Median ms", "Range ms", "Compile s", "Peak MiB")
 
 def environment() -> dict[str, Any]:
     installed = {package.name: package.version for package in importlib.metadata.distributions()}
-    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    about = Path("/proc/cpuinfo").read_text()
+    model = re.search(r"model name\s*: (.*)", about)
     return {
         "processor": model[1] if model else platform.machine(),
+        "vectors": next((kind for kind in ("avx512f", "avx2", "asimd") if kind in about), "other"),
         "cores": len(os.sched_getaffinity(0)),
         "device": jax.devices()[0].device_kind,
         "python": platform.python_version(),

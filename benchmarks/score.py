@@ -14,11 +14,12 @@ from benchmarks import reporting
 from benchmarks.baselines.sklearn_score import PROBE_SHARE, released_score
 from benchmarks.race import Contender, Work, race
 from jaxts.scores.hopkins import DEFAULT_PROBES
+from jaxts.scores.neighbors import Neighbors
 
 VISDA_ROWS, WIDTH, CLASSES = 55_388, 256, 12
 _PEER = "released procedure, scikit-learn"
 _TUNED_PEER = "the same with float32 points"
-_SEARCHES = ("faiss", "xla")
+_SEARCHES: tuple[Neighbors, ...] = ("faiss", "xla")
 # The released code's T for each reference file: its mean over 100 runs, with one batch.
 RELEASED = {"usps_adapted": 1.7046, "usps_source_only": 1.5513, "mnist_collapsed": 1.1823}
 
@@ -51,7 +52,11 @@ def measure(rows: int, rounds: int, with_peer: bool) -> dict[str, Any]:
     timings = race(contenders, rounds)
     result = {"rows": rows, "input_mib": rows * WIDTH * 4 / 2**20, "timings": timings}
     if with_peer:
-        result["speedups"] = {name: timings[_PEER].median / t.median for name, t in timings.items()}
+        for key, peer in (("speedups", _PEER), ("speedups_over_float32", _TUNED_PEER)):
+            result[key] = {name: timings[peer].median / t.median for name, t in timings.items()}
+        features = candidate(rows)[0]
+        scanned, exact = (jaxts.hopkins(features, neighbors=search) for search in _SEARCHES)
+        result["hopkins_error"] = float(scanned - exact)
     return result
 
 
@@ -82,17 +87,22 @@ def print_results(results: Sequence[dict[str, Any]]) -> None:
     for result in results:
         print(f"{result['rows']:,} × {WIDTH} features ({result['input_mib']:,.0f} MiB)")
         reporting.print_table(
-            ["Score", *reporting.TIMING_COLUMNS, "Extra MiB", "Times faster"],
+            ["Score", *reporting.TIMING_COLUMNS, "Extra MiB", "Times faster", "Than float32"],
             (
                 [
                     name,
                     *reporting.timing_cells(timing),
                     f"{timing.work_mib:,.0f}",
-                    f"{result['speedups'][name]:.1f}" if "speedups" in result else "",
+                    *(
+                        f"{result[key][name]:.1f}" if key in result else ""
+                        for key in ("speedups", "speedups_over_float32")
+                    ),
                 ]
                 for name, timing in result["timings"].items()
             ),
         )
+        if "hopkins_error" in result:
+            print(f"FAISS's Hopkins statistic less the exact one: {result['hopkins_error']:+.5f}")
 
 
 def _prepare(rows: int, **options: Any) -> Work:

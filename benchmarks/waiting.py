@@ -1,6 +1,7 @@
 """How long commands keep a user waiting, beside another version of jaxts if you give its clone."""
 
 import argparse
+import compileall
 import os
 import statistics
 import subprocess
@@ -16,6 +17,11 @@ from benchmarks import reporting
 
 _WIDTH, _CLASSES = 1_024, 10
 _SEARCHES = {"a first search": (400, 300), "a second, on other rows": (430, 280)}
+_LAUNCHES = {
+    "a first launch of the default run": "",
+    "a second": "",
+    "a third, with another seed": "--seed 1",
+}
 
 
 class _User:
@@ -58,10 +64,11 @@ class _User:
 
     def launches(self) -> dict[str, float]:
         """Until two steps are trained, scored and on record."""
-        return {
-            name: self.seconds(f"train.rca --eval-every 2 --out run{n}", f"run{n}/metrics.jsonl")
-            for n, name in enumerate(("launch the default run", "launch again"))
-        }
+        seconds = {}
+        for number, (name, flags) in enumerate(_LAUNCHES.items()):
+            command = f"train.rca --eval-every 2 --out run{number} {flags}"
+            seconds[name] = self.seconds(command, until=f"run{number}/metrics.jsonl")
+        return seconds
 
 
 def _shift(seed: int, source_rows: int, target_rows: int) -> tuple[np.ndarray, ...]:
@@ -81,6 +88,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args(arguments)
     clones = {"this": Path(__file__).parents[1], "other": options.against}
+    for clone in filter(None, clones.values()):  # as installing does
+        compileall.compile_dir(clone / "jaxts", quiet=1)
     seconds: dict[str, dict[str, list[float]]] = {}
     for _ in range(options.rounds):
         for version, clone in clones.items():

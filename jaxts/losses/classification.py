@@ -2,6 +2,9 @@
 
 import jax
 import jax.numpy as jnp
+from jax.typing import ArrayLike
+
+from jaxts.errors import InputError
 
 
 def cross_entropy(logits: jax.Array, labels: jax.Array) -> jax.Array:
@@ -10,7 +13,7 @@ def cross_entropy(logits: jax.Array, labels: jax.Array) -> jax.Array:
     >>> round(float(cross_entropy(jnp.zeros((3, 2)), jnp.array([0, 1, 1]))), 4)  # ln 2
     0.6931
     """
-    return row_cross_entropies(jax.nn.log_softmax(logits), labels).mean()
+    return row_cross_entropies(jax.nn.log_softmax(logits), as_labels(labels, logits)).mean()
 
 
 def entropy(logits: jax.Array) -> jax.Array:
@@ -28,9 +31,19 @@ def kl_divergence(reference_logits: jax.Array, logits: jax.Array) -> jax.Array:
     return jnp.sum(jnp.exp(log_p) * (log_p - log_q), axis=-1).mean()
 
 
+def as_labels(labels: ArrayLike, logits: jax.Array) -> jax.Array:
+    indices, wanted = jnp.asarray(labels), jnp.shape(logits)[:-1]
+    if indices.shape != wanted or not jnp.issubdtype(indices.dtype, jnp.integer):
+        raise InputError(
+            f"labels must be integer class indices of shape {list(wanted)}, "
+            f"not {indices.dtype} of shape {list(indices.shape)}"
+        )
+    return indices.astype(jnp.int32)
+
+
 def row_cross_entropies(log_p: jax.Array, labels: jax.Array) -> jax.Array:
     # A mask fuses with its neighbours, where a look-up and its gradient are kernels of their own.
-    wanted = jnp.asarray(labels)[..., None] == jnp.arange(log_p.shape[-1])
+    wanted = labels[..., None] == jnp.arange(log_p.shape[-1])
     known = (labels >= 0) & (labels < log_p.shape[-1])
     return jnp.where(known, -jnp.where(wanted, log_p, 0).sum(axis=-1), jnp.nan)
 

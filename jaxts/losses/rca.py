@@ -9,7 +9,7 @@ from jax.lax import stop_gradient
 from jax.nn import log_softmax
 
 from jaxts.errors import InputError
-from jaxts.losses.classification import row_cross_entropies, row_entropies
+from jaxts.losses.classification import as_labels, row_cross_entropies, row_entropies
 
 
 def rca_terms(
@@ -64,6 +64,7 @@ def rca_terms(
     False
     """
     classes, pseudo_labels = source_logits.shape[-1], target_logits.argmax(axis=-1)
+    labels = as_labels(labels, source_logits)
     # One batch: normalising each domain apart would hide what the head looks for.
     encoded = jnp.concatenate([source_encoded, target_encoded])
 
@@ -80,7 +81,7 @@ def rca_terms(
     for_head = joint(head_params, encoded if joint_trains_encoder else stop_gradient(encoded))
     for_encoder = joint(stop_gradient(head_params), encoded)
     # Both domains and all terms share each kernel, of which a GPU would launch dozens.
-    count, guessed = len(source_encoded), jnp.concatenate([labels, pseudo_labels], dtype=jnp.int32)
+    count, guessed = len(source_encoded), jnp.concatenate([labels, pseudo_labels])
     of_target = jnp.arange(len(encoded)) >= count
     log_p = log_softmax(jnp.concatenate([source_logits, target_logits]))
     rows = {

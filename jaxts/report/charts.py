@@ -1,5 +1,6 @@
 """The geometry of the charts. The template draws them as SVG, and escapes their text."""
 
+import contextlib
 import importlib
 import math
 import threading
@@ -102,7 +103,12 @@ def scatter(view: View, target_classes: np.ndarray, colors: dict[int, str]) -> d
 
 def prepare_embedding() -> None:
     """Import its library on a spare core, while programs compile."""
-    threading.Thread(target=importlib.import_module, args=["sklearn.manifold"]).start()
+
+    def load() -> None:
+        with contextlib.suppress(Exception):  # Python may be exiting; `embed` meets any other fault
+            importlib.import_module("sklearn.manifold")
+
+    threading.Thread(target=load).start()
 
 
 def embed(features: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ _CPU_OPTIONS: dict[str, Any] = {
     # The rest compile sooner, and the program runs as fast.
     "xla_backend_optimization_level": 1,
     "xla_cpu_parallel_codegen_split_count": os.cpu_count() or 1,
-    **({"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 12) else {}),
+    **({"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}),
 }
 _PROGRAMS_KEPT = 8  # of each function: as many as a default search takes
 _waited, _finding = threading.local(), threading.Lock()

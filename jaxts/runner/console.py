@@ -5,9 +5,6 @@ import time
 from collections.abc import Iterable, Iterator, Sized
 from typing import TypeVar
 
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
-
 Chunk = TypeVar("Chunk", bound=Sized)
 
 _SECONDS_BETWEEN_LINES = 15
@@ -17,6 +14,10 @@ def counted(
     parts: Iterable[Chunk], done: int, total: int, title: str, *, enabled: bool
 ) -> Iterator[Chunk]:
     """Pass on chunks of the rows after `done`: with a bar on a terminal, and else with lines."""
+    # Imported here, which a quick prediction never reaches.
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
     announce(title + f", from row {done:,} on" * bool(done), enabled=enabled)
     console = Console(stderr=True)
     columns = BarColumn(16), MofNCompleteColumn(), TimeRemainingColumn()
@@ -36,4 +37,6 @@ def counted(
 
 
 def announce(message: str, *, enabled: bool) -> None:
+    from rich.console import Console
+
     Console(stderr=True, quiet=not enabled).out(message, highlight=False)

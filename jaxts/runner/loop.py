@@ -6,7 +6,6 @@ import math
 import queue
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -14,7 +13,7 @@ import numpy as np
 
 from jaxts.config.manifest import Manifest
 from jaxts.models.parts import Variables
-from jaxts.runner import hosts
+from jaxts.runner import hosts, program_cache
 from jaxts.runner.evaluation import measure
 from jaxts.runner.guiding import Guiding, scout_augmentation
 from jaxts.runner.prepared import Prepared
@@ -88,7 +87,7 @@ class Loop:
             finally:
                 idle.put(device)
 
-        with ThreadPoolExecutor(len(devices)) as threads:
+        with program_cache.threads(len(devices)) as threads:
             try:
                 list(threads.map(on_an_idle_device, groups))
             finally:
@@ -109,7 +108,7 @@ class Loop:
                     min(first.plan.eval_every, first.plan.steps)
                 )
 
-        thread = ThreadPoolExecutor(1)  # a failure there is met again on this thread
+        thread = program_cache.threads(1)  # a failure there is met again on this thread
         if manifest.averages and manifest.settings["stream"] == "never":
             for trials in groups[:_COMPILED_AHEAD]:
                 thread.submit(rehearse, trials)

@@ -6,6 +6,7 @@ the tests notice if they change.
 """
 
 import contextlib
+import contextvars
 import hashlib
 import io
 import os
@@ -13,6 +14,7 @@ import pickle
 import sys
 import zlib
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -29,17 +31,22 @@ from jaxts.data import cache
 from jaxts.files import replacing
 
 LIMIT_BYTES = 2**28
-_writers: list[None] = []  # one for each caller, on any thread, that allows writing
+_writes = contextvars.ContextVar("writes", default=False)
 
 
 @contextlib.contextmanager
 def writing() -> Iterator[None]:
     """Outside of this the cache is only read, so that work in memory leaves no file."""
-    _writers.append(None)
+    token = _writes.set(True)
     try:
         yield
     finally:
-        _writers.pop()
+        _writes.reset(token)
+
+
+def threads(count: int) -> ThreadPoolExecutor:
+    """Threads that may write if this one may."""
+    return ThreadPoolExecutor(count, initializer=_writes.set, initargs=(_writes.get(),))
 
 
 def program(name: str, arguments: tuple[Any, ...], make: Callable[[], Compiled]) -> Compiled:
@@ -52,7 +59,7 @@ def program(name: str, arguments: tuple[Any, ...], make: Callable[[], Compiled])
     with contextlib.suppress(Exception):  # it is missing, or damaged in any way
         return _load(path, arguments)
     made = make()
-    if _writers:
+    if _writes.get():
         with contextlib.suppress(Exception):  # a full disk, or a back end that cannot serialise
             _save(path, made)
             _trim(path.parent)
@@ -124,7 +131,7 @@ def _load(path: Path, arguments: tuple[Any, ...]) -> Compiled:
     by_id = {device.id: device for device in jax.devices()}
     devices = [by_id[number] for number in ids]
     unloaded, types, out_tree = Unpickler(content, devices[0].client, devices).load()
-    if _writers:
+    if _writes.get():
         with contextlib.suppress(OSError):
             os.utime(path)
     in_tree = jax.tree.structure((arguments, {}))

@@ -20,7 +20,8 @@ _SCANNED_WIDTHS = range(32, 513)  # fewer cost little, and more would overflow F
 _LEVELS = 4  # of each feature, so that two make a code
 _LEVEL_ROWS = 1_024  # that set them
 _HITS = 16  # of each chunk
-_CHECKED = 32  # queries of each kind
+_CHECKED = 16  # uniform points, and outlying rows; twice as many other rows
+_OUTLYING_SHARE = 0.25  # of the rows, at most, taken to be like the outlying ones
 _TOLERANCE = 0.0015  # of the Hopkins statistic: half of what is promised, as it is an estimate
 
 _Found = tuple[np.ndarray, np.ndarray]  # [M, 2] squared distances and indices
@@ -50,8 +51,9 @@ def nearest(queries: np.ndarray, rows: Rows, excluded: np.ndarray, *, exact: boo
     count, width = rows.given.shape
     if not exact and count > _SCANNED_CHUNK and width in _SCANNED_WIDTHS:
         found = _by_scan(queries, rows, excluded)
-        if _shift_of_hopkins(queries, rows, excluded, found) <= _TOLERANCE:
-            return found
+        with np.errstate(invalid="ignore"):  # NaN fails the check
+            if _shift_of_hopkins(queries, rows, excluded, found) <= _TOLERANCE:
+                return found
     return _exactly(queries, rows, excluded)
 
 
@@ -103,17 +105,28 @@ def _best(
 def _shift_of_hopkins(
     queries: np.ndarray, rows: Rows, excluded: np.ndarray, found: np.ndarray
 ) -> float:
-    """How far `found` may move it, going by an exact search for some of the queries."""
-    kinds = np.flatnonzero(excluded < 0), np.flatnonzero(excluded >= 0)
-    checked = np.concatenate([own[:_CHECKED] for own in kinds])
+    """How far `found` may move it, going by an exact search for some of the queries.
+
+    Misses come in groups: rows beyond the grid, or in one cell of it. So the sample spans the whole
+    range of distances, and the rows furthest out are added.
+    """
+    scanned = np.linalg.norm(queries - rows[found], axis=1)
+
+    def spanning(own: np.ndarray, count: int) -> np.ndarray:
+        return own[np.argsort(scanned[own])[np.linspace(0, len(own) - 1, count, dtype=int)]]
+
+    points, drawn = np.flatnonzero(excluded < 0), np.flatnonzero(excluded >= 0)
+    reach = np.linalg.norm(queries[drawn] - np.median(queries[drawn], axis=0), axis=1)
+    outlying = np.resize(drawn[np.argsort(-reach)], _CHECKED)
+    checked = np.concatenate([spanning(points, _CHECKED), outlying, spanning(drawn, 2 * _CHECKED)])
     best = _exactly(queries[checked], rows, excluded[checked])
-    with np.errstate(invalid="ignore"):  # NaN fails the check
-        (u, w), (scanned_u, scanned_w) = (
-            np.linalg.norm(queries[checked] - rows[own], axis=1).reshape(2, -1).mean(axis=1)
-            for own in (best, found[checked])
-        )
-        # Misses of the two kinds pull opposite ways, so the larger bounds their sum.
-        return float(np.maximum(w * (scanned_u - u), u * (scanned_w - w)) / (u + w) ** 2)
+    misses = scanned[checked] - np.linalg.norm(queries[checked] - rows[best], axis=1)
+    of_u, of_outlying, of_w = map(np.mean, np.split(misses, [_CHECKED, 2 * _CHECKED]))
+    u, w = scanned[points].mean(), scanned[drawn].mean()
+    # Misses of the two kinds pull opposite ways, so the larger bounds their sum.
+    return float(
+        np.maximum(w * of_u, u * np.maximum(of_w, _OUTLYING_SHARE * of_outlying)) / (u + w) ** 2
+    )
 
 
 def _in_pairs(matrix: np.ndarray) -> np.ndarray:

@@ -39,7 +39,7 @@ def hopkins(
         power: the distances are raised to it, in log space.
         neighbors: "faiss" calls faiss-cpu from the traced program. "xla" stays on the device and
             can be exported. Both are exact, except that beyond 16,384 rows FAISS may take a faster
-            route, which is within 0.003.
+            route, if a sample shows it to be within 0.003.
 
     >>> noise = jax.random.normal(jax.random.key(0), (200, 8))
     >>> bool(hopkins(noise.at[:100].add(100.0)) > 0.95)

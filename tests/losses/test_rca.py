@@ -65,3 +65,19 @@ def test_each_term_reaches_only_its_weights():
 def test_a_joint_head_of_the_wrong_width_is_refused():
     with pytest.raises(InputError, match=r"\[N \+ M, 2K\] = \[12, 6\] logits, not \[12, 3\]"):
         terms(model(0) | {"joint": np.ones((4, K))})
+
+
+@pytest.mark.parametrize("labels", [[[0], [1]], [0.5, 1.0], [[1, 0], [0, 1]], [0]])
+def test_labels_of_another_shape_or_type_are_refused(labels):
+    logits = np.eye(2, dtype="f")
+    with pytest.raises(InputError, match="labels must be integer class indices of shape"):
+        losses.cross_entropy(logits, labels)
+    with pytest.raises(InputError, match="labels must be integer class indices of shape"):
+        losses.rca_terms(
+            None, None, logits, logits, source_logits=logits, target_logits=logits, labels=labels
+        )
+
+
+def test_labels_may_be_a_list_and_one_beyond_the_classes_gives_nan():
+    assert float(losses.cross_entropy(np.zeros((2, 4)), [0, 3])) == pytest.approx(np.log(4))
+    assert np.isnan(losses.cross_entropy(np.zeros((2, 4)), [0, 4]))

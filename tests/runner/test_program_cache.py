@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import numpy as np
@@ -98,7 +99,8 @@ def test_a_folder_that_others_may_write_is_not_read(programs):
 
 def test_a_cache_that_cannot_be_written_stops_no_run(programs, tmp_path):
     programs.parent.write_text("a file in the folder's place")
-    options = TINY | {"steps": 4, "eval_every": 4}
+    options = TINY | {"steps": 4, "eval_every": 4, "method": "adabn"}
+    del options["vat_radius"]
     assert (
         jaxts.fit(*shifted_bars(), out=tmp_path / "run", progress=False, **options).last_step == 4
     )
@@ -128,6 +130,7 @@ def test_a_search_on_other_rows_of_like_size_trains_with_the_same_programs(progr
     assert set(search("second", 141, 75)) <= {"jit(_validate)"}
 
 
+@pytest.mark.extended
 def test_a_scout_is_trained_once_for_the_same_data_and_settings(programs, tmp_path, capsys):
     def scouts(name, data, **settings):
         options = TINY | {"target_balance": "estimated", "steps": 20, "eval_every": 10} | settings
@@ -143,3 +146,14 @@ def test_a_scout_is_trained_once_for_the_same_data_and_settings(programs, tmp_pa
     assert scouts("other seed", (source, target), seed=1)
     assert scouts("other target", (source, target[0][::-1]))
     assert scouts("other labels", ((source[0], source[1][::-1]), target))
+
+
+def test_one_threads_run_lets_no_other_thread_write(programs):
+    compilation._slots.cache_clear()
+    with program_cache.writing():
+        with ThreadPoolExecutor(1) as other:
+            other.submit(compiled(mutual_information), ROWS).result()
+        assert not programs.exists()
+        with program_cache.threads(1) as own:
+            own.submit(compiled(snd), ROWS).result()
+    assert len(list(programs.iterdir())) == 1

@@ -69,3 +69,11 @@ def test_one_value_that_is_not_finite_gives_nan(value):
     rows = NOISE.copy()
     rows[5, 5] = value
     assert np.isnan(jaxts.hopkins(rows))
+
+
+@pytest.mark.parametrize("place", [30.0, 0.3])
+def test_a_small_group_that_the_codes_cannot_tell_apart_is_noticed(place):
+    rows = NOISE.copy()
+    rows[:700] = place + NOISE[:700] * place / 30
+    rows = rows[np.arange(COUNT) // 2 * 2]  # each twice, so the exact statistic is 1
+    assert min(jaxts.hopkins(rows, key=jax.random.key(seed)) for seed in range(8)) > 0.997
