@@ -85,17 +85,17 @@ def adversarial_direction(
     # J·d as the transpose of Jᵀ: layers with a custom VJP have no forward mode.
     _, push_forward = jax.vjp(pull_back, jnp.zeros_like(logits))
     p = jax.nn.softmax(logits.astype(jnp.float32))
-    winner, axes = logits.argmax(axis=-1, keepdims=True), tuple(range(1, inputs.ndim))
+    winner = logits.argmax(axis=-1, keepdims=True)
 
-    direction = randomness.normal(key, inputs.shape)
+    direction = _unit_examples(randomness.normal(key, inputs.shape))
     for _ in range(iterations):
         (change,) = push_forward((direction.astype(inputs.dtype),))
         # Measured from the winning class, the difference below does not cancel as p nears 1.
         change = change - jnp.take_along_axis(change, winner, axis=-1)
         curvature = p * (change - jnp.sum(p * change, axis=-1, keepdims=True))
         (product,) = pull_back(curvature.astype(logits.dtype))
-        direction = _in_range(product.astype(jnp.float32), fallback=direction)
-    return direction / jnp.sqrt(jnp.square(direction).sum(axes, keepdims=True))
+        direction = _unit_examples(_in_range(product.astype(jnp.float32), fallback=direction))
+    return direction
 
 
 def released_direction(
@@ -119,6 +119,10 @@ def released_direction(
         probe = inputs + _RELEASED_PROBE_STEP * direction
         direction = _unit_pixels(jax.grad(divergence)(probe, probe_key))
     return direction
+
+
+def _unit_examples(vectors: jax.Array) -> jax.Array:
+    return vectors / jnp.sqrt(jnp.square(vectors).sum(tuple(range(1, vectors.ndim)), keepdims=True))
 
 
 def _in_range(vectors: jax.Array, fallback: jax.Array) -> jax.Array:
