@@ -24,7 +24,7 @@ _CHECKED = 16  # uniform points, and outlying rows; twice as many other rows
 _OUTLYING_SHARE = 0.25  # of the rows, at most, taken to be like the outlying ones
 _TOLERANCE = 0.0015  # of the Hopkins statistic: half of what is promised, as it is an estimate
 
-_Found = tuple[np.ndarray, np.ndarray]  # [M, 2] squared distances and indices
+_Found = tuple[np.ndarray, np.ndarray]  # [M, hits] squared distances and indices
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,40 +58,43 @@ def nearest(queries: np.ndarray, rows: Rows, excluded: np.ndarray, *, exact: boo
 
 
 def _exactly(queries: np.ndarray, rows: Rows, excluded: np.ndarray) -> np.ndarray:
-    return _best(lambda chunk: faiss.knn(queries, chunk, 2), rows, excluded, _EXACT_CHUNK)
+    return _best(lambda chunk: faiss.knn(queries, rows[chunk], 2), rows, excluded, _EXACT_CHUNK)
 
 
 def _by_scan(queries: np.ndarray, rows: Rows, excluded: np.ndarray) -> np.ndarray:
+    """On the rows where they lie: it takes plain differences, which need no frame."""
     count = len(rows.given)
-    sample = _in_pairs(rows[np.random.RandomState(0).randint(count, size=_LEVEL_ROWS)])
+    sample = _in_pairs(rows.given[np.random.RandomState(0).randint(count, size=_LEVEL_ROWS)])
     # A grid of each feature's quarters serves as well as k-means, which would take longer than all.
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore", over="ignore"):
         levels = np.sort(sample, axis=0).reshape(_LEVELS, -1, sample.shape[1]).mean(axis=1)
+        queries = _in_pairs(queries * rows.scale + rows.centre)
+
     grid = np.array([*itertools.product(range(_LEVELS), repeat=2)])
     centroids = levels.T.reshape(-1, 2, _LEVELS)[:, [0, 1], grid].ravel()
-    queries = _in_pairs(queries)
 
-    def search(chunk: np.ndarray) -> _Found:
-        chunk, width = _in_pairs(chunk), queries.shape[1]
+    def search(which: slice) -> _Found:
+        chunk, width = _in_pairs(rows.given[which]), queries.shape[1]
         index = faiss.IndexPQFastScan(width, width // 2, 4)
         faiss.copy_array_to_vector(centroids, index.pq.centroids)
         index.is_trained = True
         index.add(chunk)
-        refined = faiss.IndexRefineFlat(index, faiss.swig_ptr(chunk))
-        refined.k_factor = _HITS / 2
-        return refined.search(queries, 2)
+        distances, hits = index.search(queries, _HITS)
+        arrays = map(faiss.swig_ptr, (distances, queries, chunk, hits))
+        faiss.fvec_L2sqr_by_idx(*arrays, width, len(queries), _HITS)  # it measures them again
+        return distances, hits
 
     return _best(search, rows, excluded, math.ceil(count / math.ceil(count / _SCANNED_CHUNK)))
 
 
 def _best(
-    search: Callable[[np.ndarray], _Found], rows: Rows, excluded: np.ndarray, size: int
+    search: Callable[[slice], _Found], rows: Rows, excluded: np.ndarray, size: int
 ) -> np.ndarray:
     def of_chunk(start: int) -> _Found:
         # One thread for each chunk is much faster than FAISS's threads sharing one product.
         faiss.omp_set_num_threads(1)  # for this thread alone
-        distances, indices = search(rows[start : start + size])
-        return distances, indices + start
+        distances, indices = search(slice(start, start + size))
+        return distances, np.where(indices < 0, -1, indices + start)
 
     two_best = faiss.ResultHeap(len(excluded), 2)
     with ThreadPoolExecutor(min(faiss.omp_get_max_threads(), _MAX_THREADS)) as threads:
@@ -130,4 +133,5 @@ def _shift_of_hopkins(
 
 
 def _in_pairs(matrix: np.ndarray) -> np.ndarray:
-    return np.pad(matrix, [(0, 0), (0, 1)]) if matrix.shape[1] % 2 else matrix
+    even = np.pad(matrix, [(0, 0), (0, 1)]) if matrix.shape[1] % 2 else matrix
+    return np.ascontiguousarray(even, np.float32)
