@@ -18,9 +18,12 @@ _CPU_OPTIONS: dict[str, Any] = {
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_REDUCE",
     # This pass removes optimisation barriers before they have steered fusion.
     "xla_disable_hlo_passes": "cse_barrier_expander",
-    # The rest compile sooner, and the program runs as fast.
+    # These two compile sooner, and the program runs as fast.
     "xla_backend_optimization_level": 1,
     "xla_cpu_parallel_codegen_split_count": os.cpu_count() or 1,
+}
+_BRIEF_OPTIONS: dict[str, Any] = {  # a fifth of the time to compile, and two or three times to run
+    "xla_backend_optimization_level": 0,
     **({"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}),
 }
 _PROGRAMS_KEPT = 8  # of each function: as many as a default search takes
@@ -30,7 +33,7 @@ _waited, _finding = threading.local(), threading.Lock()
 def compiler_options(*, brief: bool = False) -> dict[str, Any]:
     if jax.default_backend() != "cpu":
         return {}
-    return _CPU_OPTIONS | ({"xla_backend_optimization_level": 0} if brief else {})
+    return _CPU_OPTIONS | (_BRIEF_OPTIONS if brief else {})
 
 
 def compiled(
