@@ -80,8 +80,9 @@ def _by_scan(queries: np.ndarray, rows: Rows, excluded: np.ndarray) -> np.ndarra
         index.is_trained = True
         index.add(chunk)
         distances, hits = index.search(queries, _HITS)
+        # The hits are measured again.
         arrays = map(faiss.swig_ptr, (distances, queries, chunk, hits))
-        faiss.fvec_L2sqr_by_idx(*arrays, width, len(queries), _HITS)  # it measures them again
+        faiss.fvec_L2sqr_by_idx(*arrays, width, len(queries), _HITS)  # type: ignore[attr-defined]
         return distances, hits
 
     return _best(search, rows, excluded, math.ceil(count / math.ceil(count / _SCANNED_CHUNK)))
