@@ -18,6 +18,7 @@ _CPU_OPTIONS: dict[str, Any] = {
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_REDUCE",
     # This pass removes optimisation barriers before they have steered fusion.
     "xla_disable_hlo_passes": "cse_barrier_expander",
+    "xla_cpu_prefer_vector_width": 512,  # where the processor has it; the default is 256
     # These two compile sooner, and the program runs as fast.
     "xla_backend_optimization_level": 1,
     "xla_cpu_parallel_codegen_split_count": os.cpu_count() or 1,

@@ -75,6 +75,19 @@ def test_convolution(images, kernel, padding, uses_winograd):
     assert_same_derivatives(lambda x, w: convolve(x, w, padding), reference, images, kernel)
 
 
+def test_a_penalty_on_a_convolutions_gradients_can_be_differentiated():
+    def slopes(convolution, *operands):
+        def penalty(*operands):
+            gradients = jax.grad(lambda x, w: jnp.sin(convolution(x, w) / 50).sum(), (0, 1))
+            return sum(jnp.square(own).mean() for own in gradients(*operands))
+
+        return compiled(jax.grad(penalty, (0, 1)))(*operands)
+
+    operands = noise((2, 12, 13, 64), (3, 3, 64, 64))
+    expected = slopes(functools.partial(plain_convolution, padding=1, stride=1), *operands)
+    assert_trees_close(slopes(functools.partial(convolve, padding=1), *operands), expected, 1e-4)
+
+
 @pytest.mark.parametrize(
     ("images", "size", "padding"),
     [

@@ -9,12 +9,13 @@ The full speed also needs the options of `jaxts.runner.compilation`.
 """
 
 import functools
-from typing import Literal
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.custom_derivatives import SymbolicZero
 
 from jaxts.models.kernels import winograd
 
@@ -75,12 +76,13 @@ def _backward(
     padding: int, operands: tuple[jax.Array, jax.Array], cotangent: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
     images, kernel = operands
-    fence = lax.optimization_barrier
-    flipped = fence(kernel[::-1, ::-1].swapaxes(2, 3))
-    # The custom convolution again, because VAT differentiates this gradient once more.
-    image_gradient = _convolve_on_cpu(cotangent, flipped, len(kernel) - 1 - padding)
     if winograd.pays_off(images, kernel):
-        return image_gradient, winograd.kernel_gradient(images, cotangent, padding)
+        return _winograd_gradients(images, kernel, cotangent, padding)
+    fence = lax.optimization_barrier
+    # The custom convolution again, because VAT differentiates this gradient once more.
+    image_gradient = _convolve_on_cpu(
+        cotangent, fence(winograd.flipped(kernel)), len(kernel) - 1 - padding
+    )
     # Channels play the batch, and the cotangent plays the kernel.
     by_channel = _direct(
         fence(images.transpose(3, 1, 2, 0)), fence(cotangent.transpose(1, 2, 0, 3)), padding
@@ -89,6 +91,29 @@ def _backward(
 
 
 _convolve_on_cpu.defvjp(_forward, _backward)
+_winograd_gradients = jax.custom_vjp(winograd.gradients, nondiff_argnums=(3,))
+
+
+def _gradients_forward(*arguments: Any) -> tuple[tuple[jax.Array, jax.Array], list[jax.Array]]:
+    *operands, padding = arguments
+    values = [operand.value for operand in operands]
+    return winograd.gradients(*values, padding), values
+
+
+def _gradients_backward(padding: int, operands: list[jax.Array], seeds: Any) -> tuple[Any, ...]:
+    """All derivatives of a trilinear form are convolutions. VAT seeds the images' gradient alone."""
+    (images, kernel, cotangent), (like_images, like_kernel) = operands, seeds
+    of_images, of_kernel, of_cotangent = None, None, jnp.zeros_like(cotangent)
+    if not isinstance(like_images, SymbolicZero):
+        of_kernel = _winograd_gradients(like_images, kernel, cotangent, padding)[1]
+        of_cotangent += _convolve_on_cpu(like_images, kernel, padding)
+    if not isinstance(like_kernel, SymbolicZero):
+        of_images = _winograd_gradients(images, like_kernel, cotangent, padding)[0]
+        of_cotangent += _convolve_on_cpu(images, like_kernel, padding)
+    return of_images, of_kernel, of_cotangent
+
+
+_winograd_gradients.defvjp(_gradients_forward, _gradients_backward, symbolic_zeros=True)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))

@@ -41,50 +41,56 @@ def pays_off(images: jax.Array, kernel: jax.Array) -> bool:
 
 @functools.partial(jax.jit, static_argnums=2)
 def convolve(images: jax.Array, kernel: jax.Array, padding: int) -> jax.Array:
+    return _convolve(images, kernel, padding, None)[0]
+
+
+@functools.partial(jax.jit, static_argnums=3)
+def gradients(
+    images: jax.Array, kernel: jax.Array, cotangent: jax.Array, padding: int
+) -> tuple[jax.Array, jax.Array]:
+    """The transposes of `convolve` in its images and in its kernel."""
+    of_images, of_flipped = _convolve(cotangent, flipped(kernel), 2 - padding, images)
+    return of_images, flipped(of_flipped)
+
+
+def flipped(kernel: jax.Array) -> jax.Array:
+    """The kernel that convolves a cotangent into the images' gradient."""
+    return kernel[::-1, ::-1].swapaxes(2, 3)
+
+
+def _convolve(
+    images: jax.Array, kernel: jax.Array, padding: int, paired: jax.Array | None
+) -> tuple[jax.Array, jax.Array]:
+    """The output, and the gradient in the kernel of its inner product with `paired`.
+
+    Both need the transformed images, which are the costliest part.
+    """
     height, width = (size + 2 * padding - 2 for size in images.shape[1:3])
-    filters = kernel.shape[3]
-    weights = _kernel_basis(kernel.dtype) @ kernel.reshape(9, -1)
-    weights = weights.reshape(_PATCH**2, -1, filters)
-
-    def convolve_chunk(chunk: jax.Array) -> jax.Array:
-        patches = _transform_images(chunk, padding)
-        count, rows, columns = patches.shape[2:5]
-        products = (_as_matrices(patches) @ weights).reshape(*patches.shape[:-1], filters)
-        across = _mix(_OUTPUT, [products[:, j] for j in range(_PATCH)], axis=4)
-        tiles = _mix(_OUTPUT, list(across), axis=2)
-        return tiles.reshape(count, _TILE * rows, _TILE * columns, filters)[:, :height, :width]
-
+    channels, filters = kernel.shape[2:]
+    basis = np.kron(_KERNEL, _KERNEL).astype(kernel.dtype)
+    weights = (basis @ kernel.reshape(9, -1)).reshape(_PATCH**2, channels, filters)
     size, shape = _chunk_size(images), (len(images), height, width, filters)
     in_place = shape == images.shape
 
-    def replace_chunk(index: jax.Array, output: jax.Array) -> jax.Array:
-        chunk = lax.dynamic_slice_in_dim(output if in_place else images, index * size, size)
-        return lax.dynamic_update_slice_in_dim(output, convolve_chunk(chunk), index * size, 0)
+    def add_chunk(index: jax.Array, carry: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, ...]:
+        (output, total), first = carry, index * size
+        chunk = lax.dynamic_slice_in_dim(output if in_place else images, first, size)
+        patches = _transform(_IMAGE, _padded(chunk, padding, _PATCH - _TILE))
+        products = (_as_matrices(patches) @ weights).reshape(*patches.shape[:-1], filters)
+        across = _mix(_OUTPUT, [products[:, j] for j in range(_PATCH)], axis=4)
+        tiles = _mix(_OUTPUT, list(across), axis=2)
+        pixels = tiles.reshape(size, _TILE * tiles.shape[1], -1, filters)[:, :height, :width]
+        if paired is not None:
+            own = _padded(lax.dynamic_slice_in_dim(paired, first, size), 0, 0)
+            factors = map(_as_matrices, (patches, _transform(_OUTPUT.T, own)))
+            total += jnp.einsum("pnc,pnf->pcf", *factors)
+        return lax.dynamic_update_slice_in_dim(output, pixels, first, 0), total
 
     # Zeros, as in `lax.map`, would be written for all layers before the first one runs.
     start = images if in_place else jnp.broadcast_to(images[0, 0, 0, 0], shape)
-    return lax.fori_loop(0, len(images) // size, replace_chunk, start)
-
-
-@functools.partial(jax.jit, static_argnums=2)
-def kernel_gradient(images: jax.Array, cotangent: jax.Array, padding: int) -> jax.Array:
-    """The transpose of `convolve` in its kernel."""
-    channels, filters = images.shape[3], cotangent.shape[3]
-
-    def add_chunk(total: jax.Array, chunk: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, None]:
-        patches = _transform_images(chunk[0], padding)
-        tiles = _transform(_OUTPUT.T, _padded(chunk[1], 0, 0))
-        return total + jnp.einsum("pnc,pnf->pcf", _as_matrices(patches), _as_matrices(tiles)), None
-
-    size = _chunk_size(images)
-    zeros = jnp.zeros((_PATCH**2, channels, filters), images.dtype)
-    total, _ = lax.scan(add_chunk, zeros, (_in_chunks(images, size), _in_chunks(cotangent, size)))
-    gradient = _kernel_basis(total.dtype).T @ total.reshape(_PATCH**2, -1)
-    return gradient.reshape(3, 3, channels, filters)
-
-
-def _kernel_basis(dtype: np.dtype) -> np.ndarray:
-    return np.kron(_KERNEL, _KERNEL).astype(dtype)
+    carry = start, jnp.zeros_like(weights)
+    output, total = lax.fori_loop(0, len(images) // size, add_chunk, carry)
+    return output, (basis.T @ total.reshape(_PATCH**2, -1)).reshape(kernel.shape)
 
 
 def _chunk_size(images: jax.Array) -> int:
@@ -95,18 +101,10 @@ def _chunk_size(images: jax.Array) -> int:
     return min(divisors, key=lambda size: abs(math.log(size / ideal)))
 
 
-def _in_chunks(images: jax.Array, size: int) -> jax.Array:
-    return images.reshape(-1, size, *images.shape[1:])
-
-
 def _padded(images: jax.Array, padding: int, overlap: int) -> jax.Array:
     """With `padding` on each side, and then enough to hold whole tiles plus `overlap`."""
     widths = [(padding, padding + (overlap - n - 2 * padding) % _TILE) for n in images.shape[1:3]]
     return lax.optimization_barrier(jnp.pad(images, [(0, 0), *widths, (0, 0)]))
-
-
-def _transform_images(images: jax.Array, padding: int) -> jax.Array:
-    return _transform(_IMAGE, _padded(images, padding, _PATCH - _TILE))
 
 
 def _transform(matrix: np.ndarray, images: jax.Array) -> jax.Array:
