@@ -22,8 +22,9 @@ from jaxts.report.charts import prepare_embedding
 from jaxts.report.page import write_report
 from jaxts.runner import hosts, program_cache
 from jaxts.runner.console import announce
+from jaxts.runner.history import History, Watcher
 from jaxts.runner.journal import Journal, restore
-from jaxts.runner.loop import History, Loop, Watcher
+from jaxts.runner.loop import Loop
 from jaxts.runner.oracle import oracle_sha256
 from jaxts.runner.prepared import Prepared
 from jaxts.runner.preprocessing import Preprocessing

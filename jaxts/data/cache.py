@@ -16,6 +16,7 @@ from jaxts.data.arrays import LazyRows, on_disk
 from jaxts.files import append, replacing
 
 _LAYOUT = 1  # raise it when the same key would give other content
+_UNREADABLE = OSError, ValueError, EOFError
 
 
 def folder() -> Path:
@@ -71,7 +72,7 @@ def existing_rows(key: Iterable[object], count: int) -> LazyRows | None:
 def remembered(key: Iterable[object], make: Callable[[], np.ndarray]) -> np.ndarray:
     """A small array that can be made again, so a cache that cannot be written only costs time."""
     path = _path(key, ".npy")
-    if _passes(lambda path: np.load(path) is not None, path):
+    with contextlib.suppress(*_UNREADABLE):
         return np.load(path)
     array = make()
     with contextlib.suppress(OSError):
@@ -101,7 +102,7 @@ def _made(path: Path, make: Callable[[Path], None], is_whole: Callable[[Path], b
 def _passes(check: Callable[[Path], bool], path: Path) -> bool:
     try:
         return check(path)
-    except (OSError, ValueError, EOFError):
+    except _UNREADABLE:
         return False
 
 

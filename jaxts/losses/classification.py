@@ -10,6 +10,8 @@ from jaxts.errors import InputError
 def cross_entropy(logits: jax.Array, labels: jax.Array) -> jax.Array:
     """`mean −ln softmax(logits)[label]`, for [N, K] logits and [N] class indices.
 
+    An index outside 0 to K − 1 gives NaN.
+
     >>> round(float(cross_entropy(jnp.zeros((3, 2)), jnp.array([0, 1, 1]))), 4)  # ln 2
     0.6931
     """

@@ -101,9 +101,9 @@ def rca_terms(
         rows["source_consistency", "target_consistency"] = row_cross_entropies(
             halves, guessed[:, None]
         ).sum(axis=1)
-    means = (part.mean(axis=1) for part in jnp.split(jnp.stack([*rows.values()]), [count], axis=1))
-    return {
-        name: term
-        for names, pair in zip(rows, zip(*means, strict=True), strict=True)
-        for name, term in zip(names, pair, strict=True)
-    }
+    stacked = jnp.stack([*rows.values()])
+    on_source, on_target = (part.mean(axis=1) for part in jnp.split(stacked, [count], axis=1))
+    terms = {}
+    for index, (source_name, target_name) in enumerate(rows):
+        terms[source_name], terms[target_name] = on_source[index], on_target[index]
+    return terms

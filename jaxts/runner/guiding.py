@@ -1,11 +1,12 @@
 """What each trial is told of the target's classes."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxts.candidates.linear import Linear
 from jaxts.config.balance import Balance
@@ -35,15 +36,39 @@ class Guiding:
         self._scouted: dict[Augmentation, list[int]] = {}
 
     def guide(self, trial: int, devices: Sequence[jax.Device]) -> Guide:
-        manifest, labels = self._prepared.manifest, self._prepared.source[0].labels
-        method, lesson = manifest.recipe(trial).method, _Lesson(self._prepared.balance)
+        return self._guide(trial, lambda: self._lesson(trial, devices))
+
+    def likely_guide(self, trial: int) -> Guide:
+        """One with the same shapes, unless a scout fails, that does not wait for the scout."""
+        if self._prepared.manifest.takes_rows:
+            return self.guide(trial, ())
+        made_up = np.arange(len(self._prepared.inputs.target)) % self._prepared.balance.classes
+        return self._guide(trial, lambda: self._from_guesses(made_up))
+
+    def scouts(self, trial: int) -> bool:
+        """Whether the trial's guide waits for a scout."""
+        return not self._prepared.manifest.takes_rows and self._needs_guesses(trial)
+
+    def _is_taught(self, trial: int) -> bool:
         # A trial that gives the teacher no weight gets it too, and so shares the others' program.
-        taught = isinstance(method, RCA) and any(t.settings.get("teacher") for t in manifest.trials)
-        as_they_come = manifest.has_source_balance and lesson.balance.for_accuracy
-        if method.sees_target and (taught or not as_they_come):
-            lesson = self._lesson(trial, devices)
-        balance, guessed, teacher = lesson if taught else lesson._replace(teacher=None)
-        if as_they_come:
+        manifest = self._prepared.manifest
+        is_rca = isinstance(manifest.recipe(trial).method, RCA)
+        return is_rca and any(own.settings.get("teacher") for own in manifest.trials)
+
+    @property
+    def _as_they_come(self) -> bool:
+        return self._prepared.manifest.has_source_balance and self._prepared.balance.for_accuracy
+
+    def _needs_guesses(self, trial: int) -> bool:
+        sees_target = self._prepared.manifest.recipe(trial).method.sees_target
+        return sees_target and (self._is_taught(trial) or not self._as_they_come)
+
+    def _guide(self, trial: int, learn: Callable[[], _Lesson]) -> Guide:
+        lesson = learn() if self._needs_guesses(trial) else _Lesson(self._prepared.balance)
+        balance, guessed, teacher = lesson
+        labels = self._prepared.source[0].labels
+        teacher = teacher if self._is_taught(trial) else None
+        if self._as_they_come:
             return Guide(teacher=teacher)
         if guessed is None:
             return Guide(Strata.of(labels, balance.mix(balance.of_source)))
@@ -73,13 +98,16 @@ class Guiding:
         return _Lesson(teaching.balance, teaching.guessed, teacher)
 
     def _of_pixels(self, trial: int, devices: Sequence[jax.Device]) -> _Lesson:
-        balance = self._prepared.balance
         augmentation = scout_augmentation(self._prepared.manifest, trial)
         if augmentation not in self._scouted:
             own = scouted_classes(self._prepared, augmentation, devices)
             # Rounding may differ between hosts, but their batches must not.
             self._scouted[augmentation] = hosts.from_first(lambda: [*map(int, own)])
-        if not len(guessed := np.array(self._scouted[augmentation], np.int32)):
+        return self._from_guesses(self._scouted[augmentation])
+
+    def _from_guesses(self, classes: ArrayLike) -> _Lesson:
+        balance = self._prepared.balance
+        if not len(guessed := np.array(classes, np.int32)):
             return _Lesson(balance)
         return _Lesson(balance, guessed, Guessed(guessed, np.arange(balance.classes, dtype="i")))
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxts.config.manifest import Manifest
 from jaxts.models.parts import Variables
-from jaxts.runner.loop import History
+from jaxts.runner.history import History
 from jaxts.runner.prepared import Prepared
 from jaxts.runner.trainer import fresh_state
 from jaxts.runner.viewer import Viewer

@@ -123,9 +123,8 @@ def _load(path: Path, arguments: tuple[Any, ...]) -> Compiled:
     if os.name == "posix" and (status.st_uid != os.getuid() or status.st_mode & 0o022):
         raise PermissionError(path.parent)
     content = io.BytesIO(zlib.decompress(path.read_bytes()))
-    if (
-        b"lapack_" in content.getvalue()
-    ):  # only lowering links LAPACK, and a call without it crashes
+    # Only lowering links LAPACK, and a call without it crashes.
+    if b"lapack_" in content.getvalue():
         jax.jit(jax.lax.linalg.cholesky).lower(np.eye(2, dtype="f"))
     ids, callbacks = pickle.load(content)
     by_id = {device.id: device for device in jax.devices()}

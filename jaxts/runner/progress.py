@@ -11,7 +11,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from jaxts.config.manifest import Manifest
 from jaxts.config.space import trial_title
-from jaxts.runner.loop import History, Watcher
+from jaxts.runner.history import History, Watcher
 from jaxts.selection.records import BASELINE, Record, Records, Spent
 from jaxts.selection.rules import best
 

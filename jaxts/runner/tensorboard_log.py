@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from jaxts.errors import InputError
-from jaxts.runner.loop import History
+from jaxts.runner.history import History
 from jaxts.selection.records import all_evaluations
 
 

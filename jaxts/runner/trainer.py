@@ -1,6 +1,5 @@
 """Calling the jitted loop from the host, on resident or streamed data."""
 
-import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -11,8 +10,9 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxts.data.arrays import LazyRows
 from jaxts.models.network import Network
 from jaxts.models.parts import Variables
-from jaxts.runner.compilation import Program, compiled, seconds_compiling
+from jaxts.runner.compilation import Program, compiled
 from jaxts.runner.padding import padded, padded_for
+from jaxts.runner.stopwatch import Stopwatch
 from jaxts.runner.streaming import Stream
 from jaxts.scores.transfer import TransferScore
 from jaxts.training.balance import UNGUIDED, Guide
@@ -71,16 +71,16 @@ class Trainer:
 
     def advance(self, count: int, *, scored: bool = False) -> list[Outcome]:
         """Train `count` steps. If `scored` and the data is resident, the devices score it too."""
-        score, steps = None, train_stacked if self._lanes > 1 else train_steps
+        score, (steps, data) = None, self._work(scored)
         if self.stream:
             pieces = self.stream.pieces(self._step, count)
             means = [self._call(steps, len(piece.source), self._placed(piece)) for piece in pieces]
             losses = jax.tree.map(lambda *parts: np.mean(parts, axis=0), *means)
-        elif scored and self._plan.neighbors == "faiss":
-            losses, score, trained_at = self._call(train_and_score, count, self.data)
+        elif steps is train_and_score:
+            losses, score, trained_at = self._call(steps, count, data)
             self.seconds_scoring = seconds_since(trained_at)
-        else:  # with no callback, which the XLA search is there to avoid
-            losses = self._call(steps, count, self.data._replace(scored=None))
+        else:
+            losses = self._call(steps, count, data)
             score = self._score() if scored else None
         self._step += count
 
@@ -92,22 +92,28 @@ class Trainer:
         lanes = (_lane(stacked, index) for index in range(self._lanes))
         return [Outcome(TrainState(state.step, *own), losses, None) for own, losses in lanes]
 
-    def compile(self, count: int) -> None:
-        """Get ready to `advance` on resident data with no score, but train nothing."""
-        steps = train_stacked if self._lanes > 1 else train_steps
-        arguments = self._state, self.data._replace(scored=None), self._recipe, self._guide
+    def compile(self, count: int, *, scored: bool = False) -> None:
+        """Get ready to `advance` on resident data, but train nothing."""
+        steps, data = self._work(scored)
         with jax.set_mesh(self._mesh):
-            self._program(steps, count).ready_for(*arguments)
+            self._program(steps, count).ready_for(self._state, data, self._recipe, self._guide)
+
+    def _work(self, scored: bool) -> tuple[Any, TrainingData]:
+        """The XLA search is there to avoid callbacks, and the clock in `train_and_score` is one."""
+        if scored and self._plan.neighbors == "faiss" and not self.stream:
+            return train_and_score, self.data
+        return train_stacked if self._lanes > 1 else train_steps, self.data._replace(scored=None)
 
     def _program(self, function: Any, count: int) -> Program:
         return compiled(function, self._network, count, donate=True, code=self._code)
 
     def _score(self) -> TransferScore:
-        start = time.monotonic() - seconds_compiling()
+        stopwatch = Stopwatch()
         call = compiled(score_state, self._network, self._plan, code=self._code)
         with jax.set_mesh(self._mesh):
             score = jax.device_get(call(self._state.variables, self.data.scored))
-        self.seconds_scoring = time.monotonic() - seconds_compiling() - start
+        stopwatch.lap("scoring")
+        self.seconds_scoring = stopwatch.take(1)["scoring"]
         return score
 
     def _call(self, function: Any, count: int, data: Any) -> Any:

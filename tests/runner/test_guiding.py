@@ -74,3 +74,12 @@ def test_a_fading_teacher_gives_way_as_the_ramp_rises():
     fading, staying = (RCA(teacher=2, teacher_fades=fades, ramp=0.4) for fades in (True, False))
     weights = [[m.term_weight("teacher", p) for p in (0, 0.1, 0.4, 1)] for m in (fading, staying)]
     np.testing.assert_allclose(weights, [[2, 1.5, 0, 0], [2] * 4], atol=1e-6)
+
+
+@pytest.mark.parametrize("settings", [{}, {"target_balance": "source"}, {"teacher": 0}])
+def test_a_program_that_is_compiled_before_the_scout_ends_fits_its_guide(settings):
+    source, (target, _) = shifted_bars()
+    guiding = Guiding(prepared_for("rca", read_inputs(source, target), **TINY, **settings))
+    guides = guiding.likely_guide(0), guiding.guide(0, jax.devices())
+    likely, real = (jax.tree.map(jax.typeof, guide) for guide in guides)
+    assert likely == real

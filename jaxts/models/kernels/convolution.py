@@ -101,7 +101,7 @@ def _gradients_forward(*arguments: Any) -> tuple[tuple[jax.Array, jax.Array], li
 
 
 def _gradients_backward(padding: int, operands: list[jax.Array], seeds: Any) -> tuple[Any, ...]:
-    """All derivatives of a trilinear form are convolutions. VAT seeds the images' gradient alone."""
+    """The form is trilinear, so these are convolutions too. VAT seeds only the first."""
     (images, kernel, cotangent), (like_images, like_kernel) = operands, seeds
     of_images, of_kernel, of_cotangent = None, None, jnp.zeros_like(cotangent)
     if not isinstance(like_images, SymbolicZero):
