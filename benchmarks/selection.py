@@ -1,7 +1,8 @@
 """What jaxts delivers on real shifts of feature rows, in points above a logistic regression.
 
 Predictions are kept in --records, so a second call trains only what is missing, and another blend
-of the cheap candidates can be tried in seconds.
+of the cheap candidates can be tried in seconds. With --labels, jaxts also gets up to 100 target
+labels, beside R: the logistic regression with as many random ones.
 """
 
 import argparse
@@ -16,7 +17,7 @@ import jax
 import numpy as np
 
 import jaxts
-from benchmarks import reporting
+from benchmarks import few_labels, reporting
 from benchmarks.baselines.plain import plain
 from benchmarks.row_shifts import CREDIT, SETS, Shift, shifts
 from benchmarks.training import prepared_for
@@ -107,7 +108,6 @@ def print_results(results: dict[str, dict[str, Kept]], methods: Sequence[str]) -
             end=" ",
         )
         print(f"worst {left_out.min():+.1f}")
-    print(CREDIT)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -119,25 +119,38 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--metric", choices=("accuracy", "balanced"), default="accuracy")
     parser.add_argument("--thinning-seed", type=int, default=1)
     parser.add_argument("--only", nargs="+", default=[""], help="words in a shift's name")
+    parser.add_argument("--labels", action="store_true", help="measure query and refine instead")
+    parser.add_argument("--draws", type=int, default=20, help="of 20 labels, for each shift")
     options = parser.parse_args(arguments)
+    methods = [f"labels-{options.draws}"] if options.labels else ["plain", *options.methods]
 
     results: dict[str, dict[str, Kept]] = {}
     for name_of_set in options.sets:
         for shift in shifts(options.data, name_of_set, options.thinning_seed):
             if not any(word in shift.name for word in options.only):
                 continue
-            for method in ("plain", *options.methods):
+            for method in methods:
                 path = options.records / options.metric / shift.name / f"{method}.npz"
                 if not path.exists():
                     print(shift.name, method, file=sys.stderr)
-                    found = measure(shift, method, options.metric)
+                    found = (
+                        few_labels.measure(
+                            shift, path.parent / "search", options.draws, options.metric
+                        )
+                        if options.labels
+                        else measure(shift, method, options.metric)
+                    )
                     with replacing(path) as file:
                         np.savez_compressed(file, **found)
                 with np.load(path) as stored:
                     results.setdefault(shift.name, {})[method] = dict(stored)
     if not results:
         parser.error("no shift has those words in its name")
-    print_results(results, options.methods)
+    if options.labels:
+        few_labels.print_results({name: kept[methods[0]] for name, kept in results.items()})
+    else:
+        print_results(results, options.methods)
+    print(CREDIT)
     reporting.print_environment()
 
 

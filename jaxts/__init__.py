@@ -10,8 +10,11 @@ if TYPE_CHECKING:
     from jaxts.api.adapt import adapt
     from jaxts.api.classifier import Classifier
     from jaxts.api.describe import describe
+    from jaxts.api.evaluate import evaluate
     from jaxts.api.fit import fit
     from jaxts.api.predictor import load
+    from jaxts.api.query import query
+    from jaxts.api.refine import refine, undo_refine
     from jaxts.api.select import select
     from jaxts.methods.base import Method
     from jaxts.methods.forward import Forward
@@ -30,13 +33,17 @@ __all__ = [
     "TransferScore",
     "adapt",
     "describe",
+    "evaluate",
     "fit",
     "hopkins",
     "load",
     "losses",
     "mutual_information",
+    "query",
+    "refine",
     "score",
     "select",
+    "undo_refine",
     "uniformity",
     "validators",
 ]
@@ -49,12 +56,16 @@ _LAZY = {
     "TransferScore": "scores.transfer",
     "adapt": "api.adapt",
     "describe": "api.describe",
+    "evaluate": "api.evaluate",
     "fit": "api.fit",
     "hopkins": "scores.hopkins",
     "load": "api.predictor",
     "mutual_information": "scores.information",
+    "query": "api.query",
+    "refine": "api.refine",
     "score": "scores.transfer",
     "select": "api.select",
+    "undo_refine": "api.refine",
     "uniformity": "scores.uniformity",
 }
 

@@ -2,14 +2,22 @@
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, normalize
+from sklearn.utils.class_weight import compute_sample_weight
 
 _WIDE = 300  # from here on, rows are embeddings or counts
 
 
-def plain(source: np.ndarray, labels: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """Predicted labels. Rows are scaled to about length 1, and classes weigh alike."""
+def plain(
+    source: np.ndarray,
+    labels: np.ndarray,
+    target: np.ndarray,
+    known: tuple[np.ndarray, np.ndarray] | None = None,
+) -> np.ndarray:
+    """Predicted labels. Rows are scaled to about length 1, and classes weigh alike.
+
+    `known` are target rows' numbers and labels, which together weigh a third of the source.
+    """
     width = source.shape[1]
     if width >= _WIDE:
         root = np.sqrt if source.min() >= 0 else np.asarray
@@ -19,5 +27,9 @@ def plain(source: np.ndarray, labels: np.ndarray, target: np.ndarray) -> np.ndar
     else:
         middle, size = np.median(source, axis=0), source.std(axis=0) + 1e-9
         scaler = FunctionTransformer(lambda x: np.arcsinh((x - middle) / size) / width**0.5)
-    model = make_pipeline(scaler, LogisticRegression(C=10, class_weight="balanced", max_iter=300))
-    return model.fit(source, labels).predict(target)
+    weights = compute_sample_weight("balanced", labels)
+    if known:
+        weights = np.append(weights, np.full(len(known[0]), len(labels) / 3 / len(known[0])))
+        source, labels = np.vstack([source, target[known[0]]]), np.append(labels, known[1])
+    model = LogisticRegression(C=10, max_iter=300).fit(scaler.transform(source), labels, weights)
+    return model.predict(scaler.transform(target))

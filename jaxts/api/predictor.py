@@ -1,8 +1,9 @@
 """A trained model: predicting with it, exporting it, and loading it from a folder."""
 
 import dataclasses
+import functools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
@@ -21,11 +22,14 @@ from jaxts.models.parts import OwnEncoder, Variables
 from jaxts.runner.inference import averaged_logits, confidence_of, infer
 from jaxts.runner.keeping import Keeper
 from jaxts.runner.preprocessing import Preprocessing
-from jaxts.selection.records import BASELINE, Key, all_evaluations
+from jaxts.runner.refined import Refined
+from jaxts.selection.records import Key, all_evaluations
 from jaxts.selection.selector import Selector
 from jaxts.store.exporting import DESCRIPTION, Format
-from jaxts.store.folder import Folder, reading
+from jaxts.store.folder import Folder
 from jaxts.store.opening import open_folder
+
+Inputs = Callable[[bool], Rows]
 
 
 class Predictions(NamedTuple):
@@ -48,6 +52,7 @@ class Predictor:
         classes: the source's labels, sorted.
         members: each network whose probabilities it averages, with its weights; often just one.
         method, step: of the first of them, which also gives the `features`.
+        refined: None unless `refine` has given it labels. Then it weighs `members` and others.
         finished: False if the run was cut short, so that a better checkpoint may yet come.
         progress: set it to see a frozen backbone's progress on standard error.
     """
@@ -58,13 +63,14 @@ class Predictor:
         preprocessing: Preprocessing,
         weights: Mapping[Key, Variables],
         finished: bool = True,
+        refined: Refined | None = None,
     ) -> None:
         self.members = [(manifest.network(key[0]), variables) for key, variables in weights.items()]
         (number, self.step), self._schema = next(iter(weights)), manifest.schema
         trial, (self.network, self.variables) = manifest.trials[number], self.members[0]
         self.preprocessing = preprocessing.seeing_target(trial.sees_target)
         self.classes, self.method, self.finished = manifest.schema.classes, trial.method, finished
-        self._manifest, self.progress = manifest, False
+        self._manifest, self.refined, self.progress = manifest, refined, False
 
     def read(self, data: Data, **options: Any) -> Dataset:
         """`data` as `predict` takes it. Its `notes` say what was left out.
@@ -85,27 +91,25 @@ class Predictor:
 
         Args:
             data: anything that `jaxts.fit` takes as a target.
-            domain: whose BatchNorm statistics and scaling to use.
+            domain: whose BatchNorm statistics and scaling to use. Labels refine only the target's.
             head: "class", or "joint" to add up the joint head's two halves.
         """
         self._check(domain, head)
         dataset = self.read(data)
-        return self._predictions(dataset, self._rows(dataset, domain), domain, head)
+        return self._predictions(dataset, self.inputs(dataset, domain), domain, head)
 
     def predict_with_features(
         self, data: Data, *, domain: Domain = "target", head: HeadName = "class"
     ) -> tuple[Predictions, np.ndarray]:
         """`predict` and `features`, with one pass through a frozen backbone."""
         self._check(domain, head)
-        rows = self._rows(dataset := self.read(data), domain)
-        features = np.asarray(infer(self.network, self.variables, rows, domain).features)
-        return self._predictions(dataset, rows, domain, head), features
+        inputs = self.inputs(dataset := self.read(data), domain)
+        return self._predictions(dataset, inputs, domain, head), self._features(inputs, domain)
 
     def features(self, data: Data, *, domain: Domain = "target") -> np.ndarray:
         """The [N, D] inputs of the last linear layer. The arguments are those of `predict`."""
         self._check(domain, "class")
-        rows = self._rows(self.read(data), domain)
-        return np.asarray(infer(self.network, self.variables, rows, domain).features)
+        return self._features(self.inputs(self.read(data), domain), domain)
 
     def export(
         self, folder: str | os.PathLike[str], *, domain: Domain = "target", format: Format = "jax"
@@ -115,23 +119,36 @@ class Predictor:
         `format` is "jax", for a `jax.export` program and the weights, or "onnx".
         """
         self._check(domain, "class")
-        return [
-            *export(self.preprocessing, self.members, Path(folder), domain, format),
-            DESCRIPTION,
-        ]
+        refined = self.refined if domain == "target" else None
+        written = export(self.preprocessing, self.members, refined, Path(folder), domain, format)
+        return [*written, DESCRIPTION]
 
-    def _rows(self, dataset: Dataset, domain: Domain) -> Rows:
-        """Training may have left these very rows' features in the cache."""
-        if self.preprocessing.backbone is None:
-            return self.preprocessing.apply(dataset, domain)
+    def inputs(self, dataset: Dataset, domain: Domain) -> Inputs:
+        """What a network takes of `dataset`, by whether it saw the target in training."""
+        # Training may have left these very rows' features in the cache.
         use: Any = "none" if self.network.own_encoder else "read"  # whose code may have changed
-        return Keeper(self._manifest, use, self.progress).rows(self.preprocessing, dataset, domain)
+        keeper = Keeper(self._manifest, use, self.progress)
+
+        def rows(sees_target: bool) -> Rows:
+            own = self.preprocessing.seeing_target(sees_target)
+            return keeper.rows(own, dataset, domain) if own.backbone else own.apply(dataset, domain)
+
+        return functools.cache(rows)
+
+    def logits(self, inputs: Inputs, domain: Domain = "target", head: HeadName = "class") -> Any:
+        if self.refined and domain == "target":
+            return self.refined.logits({form: inputs(form) for form in self.refined.forms})
+        members = [m for m in self.members if head == "class" or m[0].adversary_kind == "joint"]
+        return averaged_logits(members, inputs(self.preprocessing.sees_target), domain, head)
+
+    def _features(self, inputs: Inputs, domain: Domain) -> np.ndarray:
+        rows = inputs(self.preprocessing.sees_target)
+        return np.asarray(infer(self.network, self.variables, rows, domain).features)
 
     def _predictions(
-        self, dataset: Dataset, rows: Rows, domain: Domain, head: HeadName
+        self, dataset: Dataset, inputs: Inputs, domain: Domain, head: HeadName
     ) -> Predictions:
-        members = [m for m in self.members if head == "class" or m[0].adversary_kind == "joint"]
-        logits = averaged_logits(members, rows, domain, head)
+        logits = self.logits(inputs, domain, head)
         labels = np.array(self.classes)[logits.argmax(axis=1)]
         ids = range(len(dataset)) if dataset.ids is None else dataset.ids
         return Predictions(labels, confidence_of(logits), logits, ids)
@@ -144,6 +161,8 @@ class Predictor:
             network.adversary_kind != "joint" for network, _ in self.members
         ):
             raise InputError(f"{self.method} does not train the joint head; use the class head")
+        if head == "joint" and self.refined and domain == "target":
+            raise InputError("labels refine only the class head; for the joint, give --no-refined")
 
 
 def check_domain(domain: Domain) -> None:
@@ -151,15 +170,23 @@ def check_domain(domain: Domain) -> None:
         raise InputError(f"domain must be 'source' or 'target', not {domain!r}")
 
 
-def load(folder: str | os.PathLike[str], *, encoder: nnx.Module | None = None) -> Predictor:
+def load(
+    folder: str | os.PathLike[str], *, encoder: nnx.Module | None = None, refined: bool = True
+) -> Predictor:
     """The classifier that a run or a search chose.
 
     Args:
         folder: its folder, which is left as it is.
         encoder: if the run was given one, a module with the same code. The run has its weights.
+        refined: False for the model as it was before `refine` gave it any labels.
     """
     opened = open_folder(Path(folder))
-    manifest = opened.manifest()
+    return stored_model(opened, runnable(opened, encoder), opened.summary(), refined=refined)
+
+
+def runnable(opened: Folder, encoder: nnx.Module | None) -> Manifest:
+    """Its manifest, with the code of any own encoder."""
+    manifest, folder = opened.manifest(), opened.path
     layout = manifest.backbone and manifest.backbone.layout
     if encoder is not None:
         manifest = dataclasses.replace(
@@ -174,17 +201,14 @@ def load(folder: str | os.PathLike[str], *, encoder: nnx.Module | None = None) -
             f"{folder}: was trained with your own encoder, whose code is not stored; "
             "open it in Python with jaxts.load(DIR, encoder=...)"
         )
-    return stored_model(opened, manifest, opened.summary())
+    return manifest
 
 
-def stored_model(folder: Folder, manifest: Manifest, summary: dict[str, Any] | None) -> Predictor:
+def stored_model(
+    folder: Folder, manifest: Manifest, summary: dict[str, Any] | None, *, refined: bool = True
+) -> Predictor:
     if summary is not None:
-        with reading(folder.summary_file):
-            only = {
-                "trial": summary.get("selected_trial", BASELINE),
-                "step": summary["selected_step"],
-            }
-            keys = [(member["trial"], member["step"]) for member in summary.get("members", [only])]
+        keys = folder.delivered(summary)
     elif manifest.is_search:
         raise InputError(f"{folder.path}: the search has not finished; repeat its command")
     elif all_evaluations(records := folder.records()):
@@ -193,4 +217,5 @@ def stored_model(folder: Folder, manifest: Manifest, summary: dict[str, Any] | N
         raise InputError(f"{folder.path}: holds no checkpoint")
     preprocessing = Preprocessing.stored_in(folder, manifest)
     weights = {key: folder.weights(manifest, key) for key in keys}
-    return Predictor(manifest, preprocessing, weights, finished=summary is not None)
+    with_labels = Refined.stored_in(folder, manifest) if refined else None
+    return Predictor(manifest, preprocessing, weights, summary is not None, with_labels)

@@ -9,6 +9,7 @@ from jaxts.api.results import Result, SearchResult
 from jaxts.errors import InputError
 from jaxts.selection.selector import Selector
 from jaxts.selection.summary import summarize
+from jaxts.store.ledger import Ledger
 from jaxts.store.opening import locked, migrated, open_folder
 
 
@@ -30,6 +31,8 @@ def select(folder: str | os.PathLike[str], *, by: str | None = None) -> SearchRe
         selector = Selector(manifest, records)
         if len(selector.ended) < len(manifest.trials) or not (before or manifest.is_search):
             raise InputError(f"{path}: the {manifest.kind} has not finished; repeat its command")
+        if Ledger.of(held).current:
+            raise InputError(f"{path}: labels have refined its model; first give refine --undo")
         summary = summarize(manifest, records, selector.decide(by))
         if before and before.get("members") == summary.get("members"):
             summary = before | summary  # the same model, so its oracle accuracy stands

@@ -85,5 +85,8 @@ def _show(result: SearchResult) -> None:
     print(f"\nThe folder holds {holds}.")
     if result.oracle_accuracy is not None:
         print(f"Its accuracy (oracle): {result.oracle_accuracy:.1%}")
+    if result.model and result.model.refined:
+        print(f"{result.model.refined.step.labels:,} labels have since refined it.")
     print(f"Report:       {result.folder / 'report.html'}")
+    print(f"Label a few:  jaxts query {folder}")
     print(f"Predict with: jaxts predict {folder} INPUT --out FILE.csv")

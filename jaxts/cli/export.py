@@ -8,6 +8,7 @@ from typing import get_args
 import jax
 
 from jaxts.api.predictor import load
+from jaxts.cli.flags import add_unrefined
 from jaxts.models.network import Domain
 from jaxts.store.exporting import Format
 
@@ -29,10 +30,11 @@ def add_command(parser: argparse.ArgumentParser) -> None:
         default="target",
         help="the domain that the program's inputs will come from (default: target)",
     )
+    add_unrefined(parser)
 
 
-def _export(folder: Path, out: Path | None, format: Format, domain: Domain) -> None:
-    predictor, out = load(folder), out or folder / "export"
+def _export(folder: Path, out: Path | None, format: Format, domain: Domain, refined: bool) -> None:
+    predictor, out = load(folder, refined=refined), out or folder / "export"
     *files, last = predictor.export(out, domain=domain, format=format)
     print(f"Wrote {', '.join(files)} and {last} to {out}")
     if format == "jax":

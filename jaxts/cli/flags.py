@@ -25,8 +25,10 @@ class _SourceLabels(argparse.Action):
     """Notes how many sources came before each file."""
 
     def __call__(self, parser: Any, namespace: Any, value: Any, flag: Any = None) -> None:
-        files = vars(namespace).setdefault(self.dest, [])
-        files.append((len(getattr(namespace, "source", ())), value))
+        before = len(getattr(namespace, "source", None) or ())
+        setattr(
+            namespace, self.dest, [*(getattr(namespace, self.dest, None) or ()), (before, value)]
+        )
 
 
 def add_inputs(command: argparse.ArgumentParser) -> None:
@@ -87,6 +89,35 @@ def add_table_flags(group: Any) -> None:
     group.add_argument(
         "--charset", metavar="NAME", help="of text that is not Unicode (default: cp1252)"
     )
+
+
+def add_pixel_range(group: Any) -> None:
+    group.add_argument(
+        "--pixel-range",
+        nargs=2,
+        type=float,
+        metavar=("BLACK", "WHITE"),
+        help="the values that the images have for those (default: by their type and by training)",
+    )
+
+
+def add_unrefined(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--no-refined", dest="refined", action="store_false", help="the model without any labels"
+    )
+
+
+def add_data_again(command: argparse.ArgumentParser) -> None:
+    """How to read files, and the training data for a folder that keeps too little of it."""
+    group = command.add_argument_group("reading")
+    group.add_argument("--label-column", metavar="COLUMN", help="it holds the labels")
+    add_table_flags(group)
+    group.add_argument("--class-level", type=int, metavar="N", help="as for training")
+    group = command.add_argument_group("the data that training had, for a folder of format 1")
+    for flag in ("--source", "--target"):
+        group.add_argument(flag, action="extend", nargs="+", metavar="DATA")
+    group.add_argument("--source-labels", action=_SourceLabels, metavar="FILE")
+    group.add_argument("--task", metavar="NAME")
 
 
 def join_labels(options: dict[str, Any]) -> dict[str, Any]:

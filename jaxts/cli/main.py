@@ -16,6 +16,9 @@ _ABOUT_DATA = {"task", *OPTION_NAMES}
 _COMMANDS = {
     "adapt": ("train a pool of methods and choose the best", "adapt:add_command"),
     "train": ("train one method and choose a checkpoint", "train:add_command"),
+    "query": ("choose a few target rows to label", "labels:add_query_command"),
+    "refine": ("improve the model with those labels", "labels:add_refine_command"),
+    "evaluate": ("measure the model on labelled data", "evaluate:add_command"),
     "predict": ("classify with the chosen model", "predict:add_command"),
     "export": ("write a model that needs no jaxts", "export:add_command"),
     "report": ("make a folder's report.html again", "report:add_command"),

@@ -1,8 +1,7 @@
 """`jaxts predict DIR INPUT`."""
 
 import argparse
-import csv
-import io
+import itertools
 import re
 import sys
 from collections.abc import Sequence
@@ -12,9 +11,10 @@ from typing import Any, get_args
 import numpy as np
 
 from jaxts.api.predictor import Predictions, load
-from jaxts.cli.flags import add_table_flags
+from jaxts.cli.flags import add_pixel_range, add_table_flags, add_unrefined
 from jaxts.data.dataset import Label
 from jaxts.data.formats.npz import Archive, open_npy
+from jaxts.data.spreadsheets import as_csv
 from jaxts.errors import InputError
 from jaxts.files import replacing, write_atomically
 from jaxts.models.network import Domain, HeadName
@@ -22,7 +22,6 @@ from jaxts.runner import program_cache
 
 _FEW_ROWS = 100  # take no time worth showing
 _HEADER = ("id", "label", "confidence")
-_FORMULA = re.compile(r"(?![+-]\d+\Z) *[=+\-@\t\r\n]")  # but "-1" stays a number
 
 
 def add_command(parser: argparse.ArgumentParser) -> None:
@@ -46,15 +45,10 @@ def add_command(parser: argparse.ArgumentParser) -> None:
         default="target",
         help="the domain that INPUT comes from (default: target)",
     )
+    add_unrefined(parser)
     group = parser.add_argument_group("reading")
     add_table_flags(group)
-    group.add_argument(
-        "--pixel-range",
-        nargs=2,
-        type=float,
-        metavar=("BLACK", "WHITE"),
-        help="the values that the images have for those (default: by their type and by training)",
-    )
+    add_pixel_range(group)
 
 
 @program_cache.writing()
@@ -66,13 +60,14 @@ def _predict(
     features: Path | None,
     head: HeadName,
     domain: Domain,
+    refined: bool,
     **options: Any,
 ) -> None:
     if out is not None:
         _check_output(out)
     if features is not None and features.suffix not in (".npy", ".npz"):
         raise InputError(f"{features}: features are saved as an .npy or an .npz")
-    predictor = load(folder)
+    predictor = load(folder, refined=refined)
     dataset = predictor.read(data, **options)
     predictor.progress = len(dataset) > _FEW_ROWS
     if features is None:
@@ -87,7 +82,8 @@ def _predict(
         sys.stdout.write(_table(predictions, classes, "\n"))
     else:
         write_atomically(out.resolve(), _table(predictions, classes, "\r\n"))
-        print(f"Wrote {len(dataset):,} predictions from step {predictor.step} to {out}")
+        by = "the refined model" if predictor.refined and domain == "target" else None
+        print(f"Wrote {len(dataset):,} predictions from {by or f'step {predictor.step}'} to {out}")
     for note in dataset.notes:
         print(note, file=sys.stderr)
     if not predictor.finished:
@@ -130,19 +126,12 @@ def _save_features(path: Path, rows: np.ndarray, predictions: Predictions) -> No
 
 def _table(predictions: Predictions, classes: Sequence[Label], line_ending: str) -> str:
     """With the probabilities of `classes`, which are all or none."""
-    table = io.StringIO()
-    writer = csv.writer(table, lineterminator=line_ending)
-    writer.writerow([*_HEADER, *(f"p_{label}" for label in classes)])
-    figures = predictions.confidence[:, None]
+    header, figures = (
+        [*_HEADER, *(f"p_{label}" for label in classes)],
+        predictions.confidence[:, None],
+    )
     if classes:
         figures = np.hstack([figures, predictions.probabilities])
-    for row_id, label, own in zip(
-        predictions.ids, predictions.labels.tolist(), figures, strict=True
-    ):
-        writer.writerow([_cell(row_id), _cell(label), *(f"{figure:.6f}" for figure in own)])
-    return table.getvalue()
-
-
-def _cell(value: Label) -> Label:
-    """An apostrophe keeps a spreadsheet from running a name as a formula."""
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+    rows = zip(predictions.ids, predictions.labels.tolist(), figures, strict=True)
+    lines = ([row_id, label, *(f"{figure:.6f}" for figure in own)] for row_id, label, own in rows)
+    return as_csv(itertools.chain([header], lines), line_ending)

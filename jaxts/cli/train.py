@@ -70,6 +70,7 @@ def show_run(result: Result, source_only_accuracy: float | None = None) -> None:
     if source_only_accuracy is not None:
         lines["Target accuracy (oracle)"] += f" (source-only: {source_only_accuracy:.1%})"
     lines["Report"] = str(result.folder / "report.html")
+    lines["Label a few"] = f"jaxts query {shlex.quote(str(result.folder))}"
     lines["Predict with"] = f"jaxts predict {shlex.quote(str(result.folder))} INPUT --out FILE.csv"
     for title, value in lines.items():
         print(f"{title + ':':26}{value}")

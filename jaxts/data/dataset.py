@@ -34,6 +34,7 @@ class Dataset:
     counts_from_one: bool = False  # dense svmlight, whose first feature is there only as a filler
     pixel_range: tuple[float, float] | None = None  # black and white, if the user gave them
     texts: np.ndarray | None = None  # [N, T] strings, beside the D features, which may be none
+    cells: Rows | None = None  # [N, C] strings: of a table, its `Encoding.shown` columns
 
     def __len__(self) -> int:
         return len(self.x)
@@ -119,6 +120,7 @@ class Dataset:
             labels=None if self.labels is None else self.labels[rows],
             ids=None if self.ids is None else [self.ids[row] for row in rows],
             texts=None if self.texts is None else self.texts[rows],
+            cells=None if self.cells is None else subset(self.cells, rows),
         )
 
     def in_content_order(self) -> "Dataset":

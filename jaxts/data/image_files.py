@@ -91,6 +91,17 @@ class ImageFiles:
         """[N, 2] widths and heights, before any EXIF rotation."""
         return self._facts["size"]
 
+    @property
+    def upright_sizes(self) -> list[tuple[int, int]]:
+        """As `sizes`, after it. Each file's header is read again."""
+
+        def size(file: Path | Encoded) -> tuple[int, int]:
+            with _opened(file) as image:
+                turns = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+                return image.size[::-1] if turns and image.format != "TIFF" else image.size
+
+        return [*map(size, self._files)]
+
     @functools.cached_property
     def short_side(self) -> int:
         return int(np.median(self.sizes.min(axis=1)))

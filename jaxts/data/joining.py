@@ -40,6 +40,8 @@ def joined(parts: Sequence[Dataset]) -> Dataset:
         x = _images(parts)
     labels = [part.labels for part in parts if part.labels is not None]
     texts = [part.texts for part in parts if part.texts is not None]
+    cells = [part.cells for part in parts if part.cells is not None]
+    alike = len(cells) == len(parts) and len({own.shape[1] for own in cells}) == 1
     return dataclasses.replace(
         first,
         name=" + ".join(names if len(names) < 4 else [names[0], f"{len(names) - 1:,} more"]),
@@ -47,6 +49,7 @@ def joined(parts: Sequence[Dataset]) -> Dataset:
         labels=joined_labels(labels) if len(labels) == len(parts) else None,
         ids=_ids(parts),
         texts=np.concatenate(texts) if texts else None,
+        cells=concatenated(cells) if alike else None,
         notes=tuple(note for part in parts for note in part.notes),
     )
 

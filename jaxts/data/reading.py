@@ -204,5 +204,5 @@ def _encoded(part: Dataset | Sorted, encoding: Encoding | None) -> Dataset:
     if unused := sorted(part.left_out.keys() - set(encoding.layout)):
         notes += (f"{name}: columns not used as features: {listed(unused)}",)
     columns = encoding.features if encoding.has_header else None
-    texts = encoding.texts_of(part.cells)
-    return Dataset(name, x, part.labels, columns, part.ids, part.notes + notes, texts=texts)
+    written: Any = {"texts": encoding.texts_of(part.cells), "cells": encoding.cells_of(part.cells)}
+    return Dataset(name, x, part.labels, columns, part.ids, part.notes + notes, **written)

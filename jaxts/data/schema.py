@@ -8,6 +8,7 @@ from jaxts.data.dataset import Dataset, Label
 from jaxts.data.forms import Data
 from jaxts.data.inputs import Inputs
 from jaxts.data.joining import joined
+from jaxts.data.labels import LabelUse
 from jaxts.data.options import NO_OPTIONS, ReadOptions
 from jaxts.data.reading import Expected, read_parts
 from jaxts.data.tables.encoding import Encoding
@@ -31,8 +32,9 @@ class DomainSchema:
     pixels: PixelRange | None  # None for feature rows
 
     @classmethod
-    def of(cls, dataset: Dataset, labelling: Any = None) -> Self:
+    def of(cls, dataset: Dataset, *, labelled: bool = False) -> Self:
         pixels = trainable_range(dataset)
+        labelling = [fingerprint(dataset.require_labels()), dataset.columns] if labelled else None
         sha256 = digest([dataset.sha256, labelling])
         return cls(dataset.name, len(dataset), dataset.width, sha256, pixels)
 
@@ -56,7 +58,7 @@ class Schema:
             source.columns,
             inputs.options.label_column,
             inputs.options.id_column,
-            DomainSchema.of(source, [fingerprint(source.require_labels()), source.columns]),
+            DomainSchema.of(source, labelled=True),
             DomainSchema.of(inputs.target),
             source.open_width,
             inputs.encoding,
@@ -100,8 +102,14 @@ class Schema:
     def domain(self, name: str) -> DomainSchema:
         return self.source if name == "source" else self.target
 
-    def read(self, data: Data, options: ReadOptions = NO_OPTIONS) -> Dataset:
-        """New data without its labels, with the columns that training had."""
+    def read(
+        self,
+        data: Data,
+        options: ReadOptions = NO_OPTIONS,
+        labels: LabelUse = "ignored",
+        name: str = "data",
+    ) -> Dataset:
+        """New data, with the columns that training had."""
         options = dataclasses.replace(
             options,
             label_column=options.label_column or self.label_column,
@@ -109,9 +117,31 @@ class Schema:
         )
         width = self.width if self.is_table else None
         expected = Expected("the run's source", width, self.columns, self.encoding, self.open_width)
-        return joined(
-            [*map(expected.matched, read_parts(data, "data", "ignored", options, expected))]
+        return joined([*map(expected.matched, read_parts(data, name, labels, options, expected))])
+
+    def is_target(self, dataset: Dataset) -> bool:
+        """Whether it has the target's rows, in their order."""
+        return (
+            len(dataset) == self.target.rows
+            and digest([dataset.sha256, None]) == self.target.sha256
         )
+
+    def read_again(self, source: Data, target: Data, options: ReadOptions) -> Inputs:
+        """The data that training had, read as it was then. Any other is refused."""
+        labelled = self.read(source, options, "required", "source")
+        unlabelled = self.read(target, options, "ignored", "target").in_content_order()
+        is_source = DomainSchema.of(labelled, labelled=True).sha256 == self.source.sha256
+        for name, given, same in (
+            ("source", labelled, is_source),
+            ("target", unlabelled, self.is_target(unlabelled)),
+        ):
+            if not same:
+                own = self.domain(name)
+                raise InputError(
+                    f"{given.name}: is not the {name} that training had, the {own.rows:,} rows "
+                    f"of {own.name}"
+                )
+        return Inputs(labelled, unlabelled, None, options, self.encoding, [])
 
 
 def _encoding(stored: dict[str, Any]) -> Encoding | None:

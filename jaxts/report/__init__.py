@@ -1,1 +1,1 @@
-"""`report.html`: one self-contained page, made from a folder's records alone."""
+"""The report and the labelling page: each one self-contained file, from a folder's records."""

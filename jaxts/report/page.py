@@ -4,16 +4,17 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-import jinja2
-
 from jaxts.config.manifest import Manifest
 from jaxts.config.space import trial_title
 from jaxts.errors import DivergedError
 from jaxts.files import write_atomically
-from jaxts.report import charts, sections, trials
+from jaxts.report import sections, target, trials, trust
+from jaxts.report.rendering import rendered
 from jaxts.selection.records import BASELINE, Key
 from jaxts.selection.selector import Selector
+from jaxts.store.excerpt import Excerpt
 from jaxts.store.folder import Folder, read_json
+from jaxts.store.ledger import Ledger
 from jaxts.store.opening import open_folder
 from jaxts.store.views import View
 
@@ -21,14 +22,8 @@ from jaxts.store.views import View
 def write_report(path: Path, failure: str | None = None) -> Path:
     folder = open_folder(path)
     manifest, summary = folder.manifest(), folder.summary()
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.globals["charts"] = charts
-    page = templates.get_template("report.html").render(
+    page = rendered(
+        "report.html",
         {"shown": manifest} | _contents(folder, manifest, summary),
         manifest=manifest,
         finished=summary is not None,
@@ -59,13 +54,13 @@ def _contents(folder: Folder, manifest: Manifest, summary: dict[str, Any] | None
         so_far = "" if summary else f" after {len(selector.ended)} of {len(manifest.trials)} trials"
         before = selector.baseline.key if selector.baseline and rival else None
         after, title = chosen.key, "Before: source-only"
-        holds = f"trial {chosen.trial} ({trial_title(trial.entry)}), step {chosen.step:,}"
+        holds = charted = f"trial {chosen.trial} ({trial_title(trial.entry)}), step {chosen.step:,}"
         if len(decision.members) > 1:
-            numbers = ", ".join(str(member.trial) for member in decision.members)
-            holds = f"the average of trials {numbers}. The charts and examples show {holds}"
-        own = {
+            holds = f"the average of trials {', '.join(str(m.trial) for m in decision.members)}"
+        own: dict[str, Any] = {
             "headline": f"Verdict{so_far}: {decision.verdict}",
             "holds": holds,
+            "charted": charted,
             "search": trials.tables(manifest, selector, decision),
         }
     else:
@@ -78,6 +73,10 @@ def _contents(folder: Folder, manifest: Manifest, summary: dict[str, Any] | None
             "headline": f"Chosen checkpoint{'' if summary else ' so far'}: step {chosen.step:,}",
             "reasons": decision.reasons + [alone] * trial.sees_target,
         }
+    if summary and (excerpt := Excerpt.load(folder)):
+        own |= _of_excerpt(folder, manifest, excerpt, summary, own["headline"])
+    elif latest := view(after):
+        own["target"] = target.of_view(manifest, latest)
     return {
         "shown": trial,
         "reasons": decision.reasons,
@@ -89,3 +88,18 @@ def _contents(folder: Folder, manifest: Manifest, summary: dict[str, Any] | None
         "pictures": sections.pictures(manifest, view(before), view(after), title),
         "throughput": sections.throughput(manifest, records),
     } | own
+
+
+def _of_excerpt(
+    folder: Folder, manifest: Manifest, excerpt: Excerpt, summary: dict[str, Any], headline: str
+) -> dict[str, Any]:
+    ledger = Ledger.of(folder)
+    found = {"target": target.of_excerpt(manifest, excerpt, folder.delivered(summary), ledger)}
+    if (step := ledger.current) is None:
+        return found
+    return found | {
+        "headline": f"Estimated accuracy: {step.accuracy}",
+        "verdict": summary.get("verdict", headline.lower()),
+        "step": step,
+        "remarks": trust.remarks(manifest, ledger, step),
+    }

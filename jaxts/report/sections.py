@@ -5,16 +5,12 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from jaxts.config.manifest import Manifest
 from jaxts.report import charts
 from jaxts.selection.guards import Guards
 from jaxts.selection.records import Evaluation, Records, Spent
 from jaxts.selection.saturation import settled_window
 from jaxts.store.views import View
-
-_BALANCE_ROWS = 20
 
 
 def curves(
@@ -66,10 +62,6 @@ def pictures(
         return None
     names, colors = manifest.schema.classes, charts.class_colors(after.source_counts)
     views = {before_title: before, f"After: step {after.details['step']:,}": after}
-    source, target = (
-        counts / counts.sum() for counts in (after.source_counts, after.target_counts)
-    )
-    shown = np.sort(np.argsort(-np.abs(target - source), kind="stable")[:_BALANCE_ROWS])
     return {
         "scatters": {
             title: charts.scatter(view, after.target_predicted, colors)
@@ -77,13 +69,6 @@ def pictures(
             if view is not None
         },
         "legend": [(names[index], color) for index, color in colors.items()],
-        "balance": [(names[index], source[index], target[index]) for index in shown],
-        "largest_share": max(source.max(), target.max()),
-        "rows": int(after.target_counts.sum()),
-        "examples": [
-            entry | {"name": names[entry["class"]], "count": after.target_counts[entry["class"]]}
-            for entry in after.details["examples"]
-        ],
     }
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from jaxts.config.manifest import Manifest
 from jaxts.models.parts import Variables
+from jaxts.runner.excerpting import candidates_of, make_excerpt
 from jaxts.runner.history import History
 from jaxts.runner.prepared import Prepared
 from jaxts.runner.trainer import fresh_state
@@ -78,9 +79,12 @@ class Journal:
             self._record_views(history, {leader.key for leader in leaders})
 
     def finish(self, history: History, conclude: Callable[[], None]) -> None:
-        """Leave each rule's choice with its view, and of a run the last weights too."""
-        choices = Selector(self._manifest, history.records).choices()
+        """Leave each rule's choice with its view, the excerpt, and a run's last weights."""
+        selector = Selector(self._manifest, history.records)
+        choices, weights = selector.choices(), functools.partial(self._weights, history)
         self._record_views(history, choices)
+        candidates = candidates_of(selector, [e.key for e in selector.decide().members], choices)
+        make_excerpt(self._prepared, *candidates, weights).save(self._folder)
         conclude()  # until then, resuming needs the other weights
         last = () if self._manifest.is_search else [(BASELINE, history.records[BASELINE].step)]
         self._folder.keep_only("checkpoints", {*choices, *last})

@@ -60,13 +60,19 @@ class Prepared:
             self.oracle(sees_target)
 
     @functools.cached_property
+    def held_out(self) -> np.ndarray:
+        """A mask of the source's rows."""
+        labels = self.inputs.source.class_indices(self.manifest.schema.classes)
+        return hold_out(labels) & self.manifest.is_search
+
+    @functools.cached_property
     def source(self) -> tuple[Labelled, Labelled | None]:
         """The rows to train on, and those that a search holds out."""
         rows = self._rows(self.preprocessing, self.inputs.source, "source")
         labels = self.inputs.source.class_indices(self.manifest.schema.classes)
         if not self.manifest.is_search:
             return Labelled(_at_hand(rows), labels), None
-        held = hold_out(labels)
+        held = self.held_out
         trained, held_out = (
             Labelled(_at_hand(subset(rows, np.flatnonzero(part))), labels[part])
             for part in (~held, held)

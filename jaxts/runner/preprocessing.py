@@ -108,13 +108,25 @@ class Preprocessing:
         scaling = self.scaling(domain)
         return converted(scaling.apply, x, x.shape[1:]) if scaling else x
 
-    def traced(self, x: jax.Array | None, texts: Sequence[Tokens], domain: Domain) -> jax.Array:
-        """The same steps on a batch of images, or of any features and any columns of text."""
-        if pixels := self.pixels(domain):
-            x = self.framing.apply(x, pixels)
-        parts = [] if x is None else [x]
-        if self.backbone is not None:
-            extract = functools.partial(self.network.backbone.infer, *self.backbone.variables)
-            parts = [*parts, *map(extract, texts)] if texts else [extract(x)]
-        rows, scaling = jnp.concatenate(parts, axis=-1), self.scaling(domain)
-        return scaling.apply(rows) if scaling else rows
+    def traced(
+        self, x: jax.Array | None, texts: Sequence[Tokens], domain: Domain, forms: Sequence[bool]
+    ) -> dict[bool, jax.Array]:
+        """The same steps on a batch of images, or of any features and any columns of text.
+
+        There is a result for each value of `sees_target` in `forms`. They share a backbone's pass.
+        """
+
+        @functools.cache
+        def unscaled(pixels: PixelRange | None) -> jax.Array:
+            framed = self.framing.apply(x, pixels) if pixels else x
+            parts = [] if framed is None else [framed]
+            if self.backbone is not None:
+                extract = functools.partial(self.network.backbone.infer, *self.backbone.variables)
+                parts = [*parts, *map(extract, texts)] if texts else [extract(framed)]
+            return jnp.concatenate(parts, axis=-1)
+
+        def scaled(own: Self) -> jax.Array:
+            rows, scaling = unscaled(own.pixels(domain)), own.scaling(domain)
+            return scaling.apply(rows) if scaling else rows
+
+        return {form: scaled(self.seeing_target(form)) for form in forms}

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxts.config.manifest import Manifest
 from jaxts.errors import DivergedError, InputError
-from jaxts.selection.averaging import deliver
+from jaxts.selection.averaging import deliver, unadapted
 from jaxts.selection.guards import Guards
 from jaxts.selection.records import (
     BASELINE,
@@ -113,9 +113,16 @@ class Selector:
         return Decision(rule, verdict, reasons, [chosen], ranking, rejections)
 
     def choices(self) -> set[Key]:
-        """The checkpoint that each rule chooses in the end, and source-only's."""
+        """The checkpoint that each rule chooses in the end, source-only's and the `reference`."""
         chosen = [member for rule in self.rules for member in self.decide(rule).members]
-        return {evaluation.key for evaluation in (*chosen, self.guards.baseline) if evaluation}
+        return {e.key for e in (*chosen, self.guards.baseline, self.reference) if e}
+
+    @property
+    def reference(self) -> Evaluation | None:
+        """A search's best model that did not adapt."""
+        if not self._manifest.averages:
+            return self.baseline if self._manifest.is_search else None
+        return unadapted(self._manifest, best_of_each_trial(self.passing, AVERAGE))
 
     @functools.cached_property
     def ended(self) -> Records:

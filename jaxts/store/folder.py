@@ -33,6 +33,7 @@ class Folder:
         self.config, self.metrics = path / "config.json", path / "metrics.jsonl"
         self.summary_file, self.environment = path / "summary.json", path / "environment.json"
         self.report, self.tensorboard = path / "report.html", path / "tensorboard"
+        self.labels = path / "labels.json"
 
     def description(self) -> dict[str, Any] | None:
         """The content of `config.json`; None if nothing was started here."""
@@ -54,6 +55,12 @@ class Folder:
     def summary(self) -> dict[str, Any] | None:
         """None until the work has finished."""
         return read_json(self.summary_file)
+
+    def delivered(self, summary: dict[str, Any]) -> list[Key]:
+        """The checkpoints that its summary averages, the selected one first."""
+        with reading(self.summary_file):
+            only = {"trial": summary.get("selected_trial", 0), "step": summary["selected_step"]}
+            return [(own["trial"], own["step"]) for own in summary.get("members", [only])]
 
     def records(self) -> Records:
         # First, since a process that is training adds its line before its progress.

@@ -10,7 +10,7 @@ from PIL import Image
 import jaxts
 from jaxts.cli.entry import run
 from jaxts.cli.main import main
-from jaxts.cli.predict import _cell
+from jaxts.data.spreadsheets import guarded
 from tests.samples import contents, shifted_bars
 
 IMAGES, LABELS = shifted_bars()[1]
@@ -53,11 +53,11 @@ def test_a_folder_gives_paths_and_names_what_it_left_out(predict, tmp_path, caps
 
 @pytest.mark.parametrize("text", ["=1+1", "+cmd", "-a", "-1+1", "@x", "\t=1", " =1"])
 def test_names_stay_text(text):
-    assert _cell(text) == f"'{text}"
+    assert guarded(text) == f"'{text}"
 
 
 def test_numbers_stay_numbers():
-    assert [_cell(label) for label in (-1, "-1", 7, "cat")] == [-1, "-1", 7, "cat"]
+    assert [guarded(label) for label in (-1, "-1", 7, "cat")] == [-1, "-1", 7, "cat"]
 
 
 def test_inputs_and_records_are_never_overwritten(predict, finished_run, tmp_path, capsys):

@@ -12,6 +12,11 @@ from jaxts.data.dataset import listed
 from jaxts.data.tables.cells import Cells, Kind
 
 _BYTES_IN_MEMORY = 2**27  # beyond this, features are made only for the rows that are read
+MOST_SHOWN = 40  # columns that a person is shown of a row
+
+
+def as_written(cell: object) -> str:
+    return f"{cell:.7g}" if isinstance(cell, float) and abs(cell) < 1e7 else str(cell)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -123,6 +128,25 @@ class Encoding:
         """[N, T] strings, of which a blank's is empty."""
         each = [np.where(cells[n].filled[0] < 0, "", cells[n].texts()) for n in self.texts]
         return np.stack(each, axis=1) if each else None
+
+    @property
+    def shown(self) -> tuple[str, ...]:
+        """The columns that tell a person something about a row, besides its texts."""
+        names = (column.name for column in self.columns if column.kind not in ("text", "list"))
+        return tuple(names)[:MOST_SHOWN]
+
+    def cells_of(self, cells: Mapping[str, Cells]) -> Rows | None:
+        """[N, C] strings of the `shown` columns, made only for the rows that are read."""
+        if not (columns := [cells[name].series for name in self.shown]):
+            return None
+
+        def read(rows: Index) -> np.ndarray:
+            parts = (column.iloc[rows].astype(object) for column in columns)
+            return np.array(
+                [[*map(as_written, own.where(own.notna(), ""))] for own in parts], "O"
+            ).T
+
+        return LazyRows((len(columns[0]), len(columns)), np.dtype(object), read)
 
     def apply(self, name: str, cells: Mapping[str, Cells]) -> tuple[Rows, tuple[str, ...]]:
         """[N, D] float64 features, and notes on what the table `name` holds that is new."""

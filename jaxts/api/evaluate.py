@@ -1,0 +1,124 @@
+"""Measuring a folder's model on labelled data."""
+
+import dataclasses
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxts.api.labelling import DataAgain, Labelling
+from jaxts.api.predictor import Inputs, load, runnable
+from jaxts.data.dataset import Dataset, Label, UnknownLabelError, listed
+from jaxts.data.forms import Data
+from jaxts.errors import InputError
+from jaxts.refining.measures import Measures
+from jaxts.report.trust import unadapted_name
+from jaxts.runner.baseline import baseline_logits
+from jaxts.runner.inference import confidence_of, infer
+
+
+@dataclasses.dataclass(frozen=True)
+class Evaluation:
+    rows: int
+    classes: tuple[Label, ...]  # in the order of each model's figures
+    model: Measures
+    unadapted: Measures | None  # None for a run of format 1 that was not given its data again
+    unadapted_name: str
+    notes: list[str]  # on rows that were left out
+
+    def to_json(self) -> dict[str, Any]:
+        return _plain(vars(self))
+
+
+def evaluate(
+    folder: str | os.PathLike[str],
+    data: Data,
+    *,
+    source: Data | None = None,
+    target: Data | None = None,
+    **options: Any,
+) -> Evaluation:
+    """Measure the folder's model, and the one that did not adapt. Nothing changes.
+
+    Args:
+        folder: of a run or a search that has finished.
+        data: labelled rows of the target's domain, in any form that `fit` takes as a source. If
+            they are the target itself, those whose labels `refine` was given are left out.
+        source, target: the data that training had, to compare with in a run of format 1.
+        **options: `encoder`, as for `load`; `pixel_range`; and how to read it, as for `fit`.
+    """
+    pixels, again = options.pop("pixel_range", None), DataAgain.of(source, target, options)
+    labelling, predictor = Labelling(Path(folder), again), load(folder, encoder=again.encoder)
+    dataset = labelling.manifest.schema.read(data, again.options, "required")
+    dataset, notes = _measurable(labelling, dataset)
+    dataset = dataset if pixels is None else dataset.with_pixel_range(*pixels)
+    labels, inputs = dataset.class_indices(predictor.classes), predictor.inputs(dataset, "target")
+
+    def measures(logits: np.ndarray) -> Measures:
+        return Measures.of(labels, logits.argmax(axis=1), confidence_of(logits), logits.shape[1])
+
+    unadapted = _unadapted_logits(labelling, inputs, again)
+    if unadapted is None:
+        notes.append("to compare with not adapting, give the --source and --target of training")
+    return Evaluation(
+        len(dataset),
+        predictor.classes,
+        measures(predictor.logits(inputs)),
+        None if unadapted is None else measures(unadapted),
+        unadapted_name(labelling.manifest, labelling.candidates[1]),
+        notes,
+    )
+
+
+def _measurable(labelling: Labelling, dataset: Dataset) -> tuple[Dataset, list[str]]:
+    """Without rows that the model has seen the labels of, or has no class for."""
+    schema, step, notes = labelling.manifest.schema, labelling.ledger.current, [*dataset.notes]
+    seen = [given for given in step.answers if given.skipped is None] if step else []
+    if seen and schema.is_target(ordered := dataset.in_content_order()):
+        dataset = ordered.take(~np.isin(np.arange(len(ordered)), [given.row for given in seen]))
+        notes.append(f"{dataset.name}: left out the {len(seen):,} rows that refined the model")
+    elif seen and (same := {given.id for given in seen} & {*(dataset.ids or ())}):
+        notes.append(
+            f"{dataset.name}: {len(same):,} of its ids are those of rows that refined the model; "
+            "if they are the same rows, the figures are too high"
+        )
+    if not len(dataset):
+        raise InputError(f"{dataset.name}: every one of its labels was given to refine")
+    labels, unknown = dataset.require_labels(), []
+    for label, row in zip(*np.unique(labels, return_index=True), strict=True):
+        try:
+            dataclasses.replace(dataset, labels=labels[[row]]).class_indices(schema.classes)
+        except UnknownLabelError:
+            unknown.append(label)
+    if (strange := np.isin(labels, unknown)).all():
+        raise InputError(
+            f"{dataset.name}: has the labels {listed(unknown)}, but the classes are "
+            f"{listed(schema.classes)}"
+        )
+    if unknown:
+        notes.append(
+            f"{dataset.name}: left out {strange.sum():,} rows ({strange.mean():.0%}) that no model "
+            f"can get right, since the source lacks their labels: {listed(unknown)}"
+        )
+    return dataset.take(~strange) if unknown else dataset, notes
+
+
+def _unadapted_logits(labelling: Labelling, inputs: Inputs, again: DataAgain) -> np.ndarray | None:
+    if key := labelling.candidates[1]:
+        manifest = runnable(labelling.folder, again.encoder)
+        model = manifest.network(key[0]), labelling.folder.weights(manifest, key)
+        return np.asarray(infer(*model, inputs(False), features=False).logits)
+    if not labelling.has_rows:
+        return None
+    return baseline_logits(labelling.excerpt().baseline, inputs(False))
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {name: _plain(own) for name, own in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(_plain, value)]
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value

@@ -1,0 +1,97 @@
+"""Asking for the target labels that are worth most."""
+
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxts.api.labelling import DataAgain, Labelling, Work
+from jaxts.data.dataset import Label
+from jaxts.data.forms import Data
+from jaxts.errors import InputError
+from jaxts.files import write_atomically
+from jaxts.refining.strata import choose
+from jaxts.report.questions import Sheet
+from jaxts.store.excerpt import SHOWN_ROWS
+from jaxts.store.ledger import Question
+from jaxts.store.opening import locked, open_folder
+
+
+class Asked(NamedTuple):
+    ids: list[Label]
+    csv: Path
+    page: Path
+
+
+def query(
+    folder: str | os.PathLike[str],
+    count: int = 20,
+    *,
+    seed: int = 0,
+    source: Data | None = None,
+    target: Data | None = None,
+    **options: Any,
+) -> list[Label]:
+    """The ids of the target rows whose labels are worth most: those of `predict`, or row numbers.
+
+    It also writes `query-N.csv` to fill in, and `query-N.html` to label them on, in the folder.
+    A later query builds on what `refine` has been given, and asks for no row twice.
+
+    Args:
+        folder: of a run or a search that has finished.
+        count: how many rows. All queries together may ask for 1,024.
+        seed: another gives other rows, which are as good.
+        source, target: the data that training had, if the folder is of format 1.
+        **options: for that data: `task`, `encoder`, and how to read it, as for `fit`.
+    """
+    return ask(Path(folder), count, seed, DataAgain.of(source, target, options)).ids
+
+
+def ask(path: Path, count: int, seed: int, again: DataAgain) -> Asked:
+    for name, value, least in (("count", count, 1), ("seed", seed, 0)):
+        if not (isinstance(value, int | np.integer) and value >= least):
+            raise InputError(f"{name} must be a whole number from {least} up, not {value!r}")
+    open_folder(path).manifest()  # or the lock would be left in a stranger's folder
+    with locked(path):
+        labelling = Labelling(path, again)
+        ledger, excerpt = labelling.ledger, labelling.excerpt()
+        number = max((question.query for question in ledger.questions), default=0) + 1
+        places, sizes = _chosen(labelling, count, np.random.default_rng([seed, number]))
+        sheet = Sheet(labelling.manifest.schema, excerpt, places, number, len(ledger.questions))
+        asked = Asked(sheet.ids, path / f"query-{number}.csv", path / f"query-{number}.html")
+        if asked.csv.exists() and asked.csv.read_bytes() != sheet.csv():
+            raise InputError(f"{asked.csv}: exists and may hold labels; move it, and ask again")
+        write_atomically(asked.csv, sheet.csv())
+        write_atomically(asked.page, sheet.page(path))
+        rows = excerpt.rows[places].tolist()
+        ledger.questions += map(Question, [number] * count, rows, sheet.ids, sizes.tolist())
+        labelling.save()
+    return asked
+
+
+def _chosen(
+    labelling: Labelling, count: int, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    ledger, shown = labelling.ledger, labelling.excerpt().rows[:SHOWN_ROWS]
+    answers = ledger.current.answers if ledger.current else []
+    taken = [question.row for question in ledger.questions] + [given.row for given in answers]
+    free = np.flatnonzero(~np.isin(shown, taken))
+    if count > len(free):
+        raise InputError(
+            f"{labelling.folder.path}: has {len(free):,} rows left to ask about, not {count:,}; "
+            "refine also takes labels for rows of your own choice"
+        )
+    labelled = [given.row for given in answers if given.skipped is None]
+    work = labelling.work(labelled)
+    present = _present_model(labelling, work)
+    return choose(work.refiner, present, free, work.places(labelled), count, random)
+
+
+def _present_model(labelling: Labelling, work: Work) -> np.ndarray:
+    """Its [N, K] probabilities."""
+    if (step := labelling.ledger.current) is None:
+        return work.refiner.unrefined
+    excerpt = labelling.excerpt()
+    places = np.flatnonzero(np.isin(excerpt.rows, work.rows))
+    return excerpt.refined(step.candidates, labelling.ledger.correction(step), places)

@@ -1,0 +1,187 @@
+"""Reading the labels that a user gives for some target rows."""
+
+import collections
+import functools
+import math
+import os
+import re
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from jaxts.data.dataset import Label, listed
+from jaxts.data.formats.delimited import read_delimited
+from jaxts.data.formats.header import Known
+from jaxts.data.formats.text import read_text
+from jaxts.data.forms import is_frame
+from jaxts.data.labels import matched_by
+from jaxts.data.opening import is_text, opened
+from jaxts.data.options import ReadOptions
+from jaxts.data.tables.cells import LOWER_BLANKS, Cells
+from jaxts.data.tables.names import LABEL_NAMES
+from jaxts.data.tables.table import Table, title
+from jaxts.errors import InputError
+
+BLANK, NOT_SURE, NONE_OF_THESE = "", "not sure", "none of these"
+Answer = int | str
+"""A class's index, or one of those three."""
+Labels = str | os.PathLike[str] | Mapping[Any, Any] | Sequence[str | os.PathLike[str]] | Any
+"""Labels by id: a mapping, a Series, a DataFrame or a file with both columns, or a list."""
+
+# Spreadsheets round long numbers and rewrite dates, beyond repair.
+_FRAGILE = re.compile(r"\d{12,}|\d+[eE]\d+|\d+([-/.: ]\d+)+|\d*[ /-]?[A-Za-z]{3,5}[ /-]?\d{0,4}")
+_REWRITTEN = re.compile(r"[\d.,]+E\+\d+|\d{5,}|\d+([-/.: ]\d+)+|\d+[ -]\w{3}\.?|\w{3}[ -]\d+")
+
+
+class Line(NamedTuple):
+    where: Callable[[], str]  # for a message; finding a file's line takes a pass over it
+    id: str
+    label: str
+    question: str = ""  # its number, if it is from a query's file
+
+
+class Lookup:
+    """Finds a name, also as a spreadsheet or a hand has changed it, if only one can be meant."""
+
+    def __init__(self, names: Sequence[Label]) -> None:
+        self._names = names
+        self._by_form: dict[Any, dict[Hashable, list[int]]] = {}
+
+    def place(self, text: str) -> int | None:
+        forms: list[Callable[[Label], Hashable]] = [str, matched_by, _loosened]
+        for form in forms:
+            if form not in self._by_form:
+                self._by_form[form] = collections.defaultdict(list)
+                for place, name in enumerate(self._names):
+                    self._by_form[form][form(name)].append(place)
+            for spelling in (text, text.removeprefix("'")):
+                if len(found := self._by_form[form].get(form(spelling), [])) == 1:
+                    return found[0]
+        return None
+
+
+def _loosened(name: Label) -> Hashable:
+    """007 is 7, 1,50 is 1.5, and case and the kind of slash do not matter."""
+    text = title(name).casefold().replace("\\", "/")
+    return float(text.replace(",", ".")) if re.fullmatch(r"[+-]?\d{1,15}([.,]\d+)?", text) else text
+
+
+def spelling_of(answer: str, classes: Sequence[Label]) -> str:
+    """In brackets if a class has that name."""
+    return answer if Lookup(classes).place(answer) is None else f"({answer})"
+
+
+def read_answers(
+    lines: Iterable[Line],
+    ids: Sequence[Label],
+    classes: Sequence[Label],
+    asked: Sequence[Label],
+    unknown: str,
+) -> dict[int, Answer]:
+    """By their place among `ids`. `asked` are the questions' ids; `unknown` ends a message."""
+    rows, names = Lookup(ids), Lookup(classes)
+    found: dict[int, tuple[Answer, Line]] = {}
+    for line in lines:
+        answer = _answer(line, names, classes)
+        place = rows.place(_repaired(line, asked))
+        if place is None and answer != BLANK:
+            raise InputError(f"{line.where()}: the id {listed([line.id])} {unknown}")
+        if place is None:
+            continue
+        earlier, first = found.get(place, (BLANK, line))
+        if BLANK not in (answer, earlier) and answer != earlier:
+            raise InputError(
+                f"{line.where()}: gives {listed([line.id])} the label {listed([line.label])}, but "
+                f"{first.where()} gives it {listed([first.label])}; keep one"
+            )
+        if earlier == BLANK:
+            found[place] = answer, line
+    return {place: answer for place, (answer, _) in found.items()}
+
+
+def _repaired(line: Line, asked: Sequence[Label]) -> str:
+    number = matched_by(line.question)
+    if isinstance(number, int) and 0 < number <= len(asked) and isinstance(asked[number - 1], str):
+        own = str(asked[number - 1])
+        # A number that is not rounded is no spreadsheet's work, but another row's id.
+        is_whole = line.id.isdecimal() and own.isdecimal() and line.id[:15] != own[:15]
+        if _FRAGILE.fullmatch(own) and _REWRITTEN.fullmatch(line.id) and not is_whole:
+            return line.id if line.id in asked else own
+    return line.id
+
+
+def _answer(line: Line, names: Lookup, classes: Sequence[Label]) -> Answer:
+    if line.label and (place := names.place(line.label)) is not None:
+        return place
+    if (words := title(line.label).lower().strip("()")) in (NOT_SURE, NONE_OF_THESE):
+        return words
+    if words in LOWER_BLANKS:
+        return BLANK
+    raise InputError(
+        f"{line.where()}: {listed([line.label])} is not a class; give one of {listed(classes)}, "
+        f"{NOT_SURE!r} or {NONE_OF_THESE!r}"
+    )
+
+
+def lines_of(labels: Labels, options: ReadOptions, like: tuple[str | None, ...]) -> Iterator[Line]:
+    """`like` are the names of the id column and the label column that training had."""
+    if isinstance(labels, list):
+        for one in labels:
+            yield from lines_of(one, options, like)
+    elif hasattr(labels, "items") and not is_frame(labels):
+        yield from (
+            Line(lambda: "labels", _text(key), _text(label)) for key, label in labels.items()
+        )
+    elif isinstance(labels, str | os.PathLike) or is_frame(labels):
+        yield from _lines_of_table(labels, options, like)
+    else:
+        kind = type(labels).__name__
+        raise InputError(f"labels must be a mapping from ids to labels, or a file, not {kind}")
+
+
+def _text(value: Any) -> str:
+    is_missing = value is None or (isinstance(value, float) and math.isnan(value))
+    return "" if is_missing else str(value)
+
+
+def _lines_of_table(data: Any, options: ReadOptions, like: tuple[str | None, ...]) -> list[Line]:
+    wanted = (
+        [options.id_column] if options.id_column else ["id", like[0], "file", "path", "row"],
+        [options.label_column]
+        if options.label_column
+        else ["label", like[1], *sorted(LABEL_NAMES)],
+        ["question"],
+    )
+    names = [[title(name).lower() for name in own if name] for own in wanted]
+    table = _table(data, options, Known({*names[0], *names[1]}))
+    header = [name.lower() for name in table.header or ()]
+    places = [next((header.index(name) for name in own if name in header), None) for own in names]
+    is_plain = not header or places[:2] != [None, None]  # an unknown header may be a row
+    if table.width == 2 and is_plain and not (options.id_column or options.label_column):
+        first = places[0] if places[0] is not None else int(places[1] == 0)
+        places = [first, 1 - first, None]
+    for place, own, role in zip(places, names, ("id", "label"), strict=False):
+        if place is None:
+            raise InputError(
+                f"{table.name}: has no column {own[0]!r}; name it so, or give --{role}-column"
+            )
+    body = table.load(range(table.width))
+    columns = [
+        Cells(body.columns[p], "", table, body.where).texts() for p in places if p is not None
+    ]
+
+    def where(row: int) -> str:
+        return f"{table.name}, {body.where(row)}"
+
+    return [
+        Line(functools.partial(where, row), *cells)
+        for row, cells in enumerate(zip(*columns, strict=True))
+    ]
+
+
+def _table(data: Any, options: ReadOptions, known: Known) -> Table:
+    if not is_frame(data) and (path := Path(data)).is_file() and is_text(path):
+        return read_delimited(read_text(path, options.charset), known)
+    if not isinstance(table := opened(data, "labels", "ignored", options, known), Table):
+        raise InputError(f"{table.name}: is not a table of ids and labels")
+    return table

@@ -1,0 +1,1 @@
+"""What a few target labels are used for. Arrays in and out: no network and no file."""

@@ -1,0 +1,47 @@
+"""How far to trust a model, in words that the report and `refine` share."""
+
+import numpy as np
+
+from jaxts.config.manifest import Manifest
+from jaxts.config.space import trial_title
+from jaxts.data.answers import NONE_OF_THESE
+from jaxts.selection.records import Key
+from jaxts.store.ledger import Ledger, Step
+
+_MOST_RENAMED = 6
+_FEW_LABELS = 10
+
+
+def unadapted_name(manifest: Manifest, reference: Key | None) -> str:
+    method = trial_title(manifest.trials[reference[0]].entry) if reference else "logistic"
+    return {"logistic": "a logistic regression", "source-only": "the source-only network"}.get(
+        method, method
+    )
+
+
+def remarks(manifest: Manifest, ledger: Ledger, step: Step) -> list[str]:
+    found, classes, order = [], manifest.schema.classes, ledger.correction(step).order
+    if len(moved := np.flatnonzero(order != np.arange(len(order)))):
+        changes = (f"{classes[order[k]]!r} is now {classes[k]!r}" for k in moved[:_MOST_RENAMED])
+        more = ", and more" * (len(moved) > _MOST_RENAMED)
+        found.append(f"The labels show swapped classes: what was {'; '.join(changes)}{more}.")
+    if strange := step.skipped(NONE_OF_THESE):
+        found.append(
+            f"{strange:,} of {strange + step.labels:,} answers {'are' if strange > 1 else 'is'} "
+            f'"{NONE_OF_THESE}", a sign that the target has a class that the source lacks. Such '
+            "rows still get a source class, and the estimate does not count them."
+        )
+    if len(step.answers) > step.labels + strange:
+        found.append('The estimate takes the rows that you were "not sure" of to be like the rest.')
+    if own := ledger.chosen_by_user(step):
+        found.append(
+            f"No query asked for {own:,} of the {step.labels:,} labels. The estimate assumes that "
+            "you drew those rows at random; if you chose hard, easy or typical ones, it is biased."
+        )
+    if step.labels < _FEW_LABELS:
+        found.append("With so few labels, the estimate rests mostly on the model's own confidence.")
+    return [
+        *found,
+        "Each label was tested on a model that was fitted without it, and weighed by the share "
+        "of the target that it stands for.",
+    ]

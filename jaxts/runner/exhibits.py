@@ -1,0 +1,66 @@
+"""Rows as a person is shown them: a thumbnail, a text, or the cells of a table."""
+
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from jaxts.data.arrays import chunks, subset
+from jaxts.data.dataset import Dataset, Label
+from jaxts.data.image_files import ImageFiles
+from jaxts.data.schema import Schema
+from jaxts.data.tables.encoding import MOST_SHOWN, as_written
+from jaxts.data.tables.table import numbered
+from jaxts.data.transforms.framing import Framing
+from jaxts.data.transforms.pixels import PixelRange
+from jaxts.store.exhibits import SMALL, Exhibit, Size, data_url, shortened
+
+_LONGEST_CELL = 60
+
+
+def row_ids(dataset: Dataset) -> list[Label]:
+    """As `predict` gives them, or the rows' numbers if those ids do not tell them apart."""
+    ids = [own.encode(errors="backslashreplace").decode() for own in dataset.ids or ()]
+    return [*ids] if len({*map(str.strip, ids)} - {""}) == len(dataset) else [*range(len(dataset))]
+
+
+def shown_columns(schema: Schema) -> tuple[str, ...]:
+    """An embedding's numbers would tell nobody anything."""
+    if schema.encoding:
+        return schema.encoding.shown
+    is_narrow = schema.is_table and schema.width <= MOST_SHOWN
+    return (schema.columns or numbered(schema.width)) if is_narrow else ()
+
+
+def exhibits(
+    schema: Schema, domain: str, dataset: Dataset, rows: np.ndarray, size: Size = SMALL
+) -> list[Exhibit]:
+    own, parts = dataset.take(rows), dict[str, Any]()
+    parts["id"] = [f"row {row}" for row in rows] if own.ids is None else own.ids
+    if pixels := schema.domain(domain).pixels:
+        parts["thumbnail"] = _thumbnails(own, pixels, min(dataset.short_side, size.side))
+    if own.texts is not None:
+        starts = (" | ".join(text[: 4 * size.letters] for text in row) for row in own.texts)
+        parts["text"] = [shortened(" ".join(text.split()), size.letters) for text in starts]
+    if columns := shown_columns(schema):
+        is_plain = own.cells is None and own.width == len(columns)
+        if (cells := own.table if is_plain else own.cells) is not None:
+            parts["cells"] = [
+                [shortened(as_written(cell), _LONGEST_CELL) for cell in row]
+                for row in cells[:].tolist()
+            ]
+    return [dict(zip(parts, row, strict=True)) for row in zip(*parts.values(), strict=True)]
+
+
+def _thumbnails(images: Dataset, pixels: PixelRange, side: int) -> list[str]:
+    """Each is framed as a square, and given its proportions back."""
+    framed, x = Framing(side, images.width).apply(images.x, pixels), images.x
+    sizes = x.upright_sizes if isinstance(x, ImageFiles) else [x.shape[2:0:-1]] * len(x)
+    squares = (unit for part in chunks(subset(framed, slice(None))) for unit in part)
+    found = []
+    for unit, (width, height) in zip(squares, sizes, strict=True):
+        grey_or_colour = unit[..., 0] if images.width == 1 else unit
+        picture = Image.fromarray((255 * grey_or_colour.clip(0, 1)).round().astype(np.uint8))
+        shape = (max(1, round(side * own / max(width, height))) for own in (width, height))
+        found.append(data_url(picture.resize((next(shape), next(shape)))))
+    return found
