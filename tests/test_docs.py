@@ -1,3 +1,4 @@
+import itertools
 import re
 import shlex
 from pathlib import Path
@@ -5,10 +6,15 @@ from pathlib import Path
 import pytest
 import sklearn
 
-from jaxts.cli.main import make_parser
+import jaxts
+from jaxts.api.evaluate import Evaluation
+from jaxts.api.refine import Refinement
+from jaxts.api.results import Result, SearchResult
+from jaxts.cli.main import main, make_parser
 from jaxts.config.defaults import FEATURE_ROWS, FINE_TUNING
 from jaxts.config.resolving import resolve
 from jaxts.methods import METHODS
+from jaxts.refining.measures import Measures
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -83,6 +89,36 @@ def test_the_examples_of_the_estimator():
     with sklearn.config_context():
         names = run_example("docs/scikit-learn.md", 1)
     assert min((names["predicted"] == names["y"][900:]).mean(), *names["scores"]) > 0.7
+
+
+def test_the_example_of_labels(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = run_example("docs/api.md")
+    assert 0.6 < names["estimate"].low < names["measured"].value < names["estimate"].high
+
+
+def test_the_reference_has_every_name_and_field():
+    named = set(re.findall(r"`(\w+)", (ROOT / "docs/api.md").read_text("utf-8")))
+    fields = [
+        own.__annotations__ for own in (Result, SearchResult, Refinement, Evaluation, Measures)
+    ]
+    assert {*jaxts.__all__, *itertools.chain(*fields)} <= named
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("kind", ["photos", "table", "text"])
+def test_a_guide_runs_as_written(kind, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    guide = (ROOT / f"docs/guide-{kind}.md").read_text("utf-8")
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", guide, re.S):
+        if language == "python":
+            exec(block, {})
+        else:
+            assert not any(main(shlex.split(line)[1:]) for line in block.splitlines())
+    out = capsys.readouterr().out
+    assert "Labels: 20 used" in out
+    assert float(re.search(r"([\d.]+)% \(.* accuracy\n", out)[1]) > 60
+    assert (tmp_path / "export/model.jaxexport").exists()
 
 
 def test_each_documented_command_parses():

@@ -19,10 +19,12 @@ def test_the_default_run_works_from_the_wheel_outside_the_checkout(tmp_path):
     (wheel,) = tmp_path.glob("jaxts_uda-*.whl")
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(tmp_path / "site")
-        shipped = {name for name in archive.namelist() if name.endswith((".py", ".html", ".css"))}
+        shipped = {
+            name for name in archive.namelist() if name.endswith((".py", ".html", ".css", ".js"))
+        }
     sources = {
         path.relative_to(ROOT).as_posix()
-        for kind in ("py", "html", "css")
+        for kind in ("py", "html", "css", "js")
         for path in ROOT.glob(f"jaxts/**/*.{kind}")
     }
     assert shipped == sources | {"train/rca.py"}

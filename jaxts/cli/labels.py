@@ -12,6 +12,7 @@ from jaxts.api.refine import refine, undo_refine
 from jaxts.cli.flags import add_data_again, join_labels
 from jaxts.cli.tables import table
 from jaxts.errors import InputError
+from jaxts.report.trust import headline
 
 
 def add_query_command(parser: argparse.ArgumentParser) -> None:
@@ -74,5 +75,5 @@ def _refine(folder: Path, labels: list[str] | None, undo: bool, **options: Any) 
     print(table(["Accuracy", "90% interval", "Of"], rows, ends_in_text=True), end="\n\n")
     for note in result.notes:
         print(textwrap.fill(note, 80, initial_indent="- ", subsequent_indent="  "))
-    print(f"\nEstimated accuracy: {result.accuracy}, with a 90% interval.")
+    print(f"\n{headline(result.accuracy, result.none_of_these)}, with a 90% interval.")
     print(f"About {result.labels_to_halve:,} more labels would halve the interval.")

@@ -38,32 +38,36 @@ class Line(NamedTuple):
     id: str
     label: str
     question: str = ""  # its number, if it is from a query's file
+    may_be_header: bool = False
 
 
 class Lookup:
     """Finds a name, also as a spreadsheet or a hand has changed it, if only one can be meant."""
 
     def __init__(self, names: Sequence[Label]) -> None:
-        self._names = names
-        self._by_form: dict[Any, dict[Hashable, list[int]]] = {}
+        self._exact = {str(name): place for place, name in enumerate(names)}
 
     def place(self, text: str) -> int | None:
-        forms: list[Callable[[Label], Hashable]] = [str, matched_by, _loosened]
-        for form in forms:
-            if form not in self._by_form:
-                self._by_form[form] = collections.defaultdict(list)
-                for place, name in enumerate(self._names):
-                    self._by_form[form][form(name)].append(place)
-            for spelling in (text, text.removeprefix("'")):
-                if len(found := self._by_form[form].get(form(spelling), [])) == 1:
-                    return found[0]
-        return None
+        spellings = text, text.removeprefix("'")
+        for spelling in filter(self._exact.__contains__, spellings):
+            return self._exact[spelling]
+        found = {place for own in spellings for key in _keys(own) for place in self._alike[key]}
+        return found.pop() if len(found) == 1 else None
+
+    @functools.cached_property
+    def _alike(self) -> dict[Hashable, list[int]]:
+        alike = collections.defaultdict(list)
+        for name, place in self._exact.items():
+            for key in _keys(name):
+                alike[key].append(place)
+        return alike
 
 
-def _loosened(name: Label) -> Hashable:
+def _keys(name: str) -> set[Hashable]:
     """007 is 7, 1,50 is 1.5, and case and the kind of slash do not matter."""
     text = title(name).casefold().replace("\\", "/")
-    return float(text.replace(",", ".")) if re.fullmatch(r"[+-]?\d{1,15}([.,]\d+)?", text) else text
+    is_number = re.fullmatch(r"[+-]?\d{1,15}([.,]\d+)?", text)
+    return {matched_by(name), float(text.replace(",", ".")) if is_number else text}
 
 
 def spelling_of(answer: str, classes: Sequence[Label]) -> str:
@@ -82,8 +86,10 @@ def read_answers(
     rows, names = Lookup(ids), Lookup(classes)
     found: dict[int, tuple[Answer, Line]] = {}
     for line in lines:
-        answer = _answer(line, names, classes)
         place = rows.place(_repaired(line, asked))
+        if line.may_be_header and place is None and names.place(line.label) is None:
+            continue
+        answer = _answer(line, names, classes)
         if place is None and answer != BLANK:
             raise InputError(f"{line.where()}: the id {listed([line.id])} {unknown}")
         if place is None:
@@ -153,11 +159,13 @@ def _lines_of_table(data: Any, options: ReadOptions, like: tuple[str | None, ...
         ["question"],
     )
     names = [[title(name).lower() for name in own if name] for own in wanted]
-    table = _table(data, options, Known({*names[0], *names[1]}))
+    known = Known({*names[0], *names[1]})
+    table = _table(data, options, known)
     header = [name.lower() for name in table.header or ()]
     places = [next((header.index(name) for name in own if name in header), None) for own in names]
-    is_plain = not header or places[:2] != [None, None]  # an unknown header may be a row
-    if table.width == 2 and is_plain and not (options.id_column or options.label_column):
+    if table.width == 2 and not (options.id_column or options.label_column):
+        if places[:2] == [None, None]:  # its first row is known by its content, if at all
+            table = _table(data, options, known._replace(header=False))
         first = places[0] if places[0] is not None else int(places[1] == 0)
         places = [first, 1 - first, None]
     for place, own, role in zip(places, names, ("id", "label"), strict=False):
@@ -174,7 +182,9 @@ def _lines_of_table(data: Any, options: ReadOptions, like: tuple[str | None, ...
         return f"{table.name}, {body.where(row)}"
 
     return [
-        Line(functools.partial(where, row), *cells)
+        Line(functools.partial(where, row), *cells)._replace(
+            may_be_header=not (row or table.header)
+        )
         for row, cells in enumerate(zip(*columns, strict=True))
     ]
 

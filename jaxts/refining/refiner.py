@@ -22,11 +22,12 @@ _EVIDENCE = 0.3  # the logarithm of the factor that each right answer is worth
 _LEAST_WEIGHT = 0.02  # below which a candidate is not worth running
 _SWAP_COST = 4.5  # the log-likelihood that each class must gain by changing its name
 _SLIPS = 0.2  # the chance of a label that the probabilities do not explain
-_LOCAL, _GLOBAL = 3.0, 0.05  # the prior variance of a mistake nearby and everywhere; noise has 1
-_LOCAL_OF_TWO = 0.5  # two classes overlap, so a mistake says less about its neighbours
+_LOCAL, _GLOBAL = 7.0, 0.05  # the prior variance of a mistake nearby and everywhere; noise has 1
+_LOCAL_OF_TWO = 0.4  # two classes overlap, so a mistake says less about its neighbours
+_LEAST_DOUBT = 0.02
 _RIDGE = 0.2
 _FOLDS = 20
-_CHANGES_RIGHT = 0.3  # at most, the net share of a label's changes that margins do not show
+_CHANGES_RIGHT = 0.15  # at most, the net share of a label's changes that margins do not show
 
 
 class Answers(NamedTuple):
@@ -63,7 +64,7 @@ class Refiner:
     def fit(self, answers: Answers) -> tuple[Correction, Estimate]:
         """The correction, and the accuracy with it on the rows that have no label."""
         likeness = self.graph.likeness(answers.places)
-        covariance = (_LOCAL_OF_TWO if self._classes == 2 else _LOCAL) * likeness + _GLOBAL
+        covariance = self._covariance(likeness, answers.places)
         maps, offsets = self._distilled(covariance)
         weights, order, pulls = self._fitted(answers, covariance[answers.places])
         correction = Correction(weights, order, maps @ pulls, offsets @ pulls)
@@ -99,6 +100,13 @@ class Refiner:
     def refined(self, correction: Correction) -> np.ndarray:
         return softmax(correction.logits([*self.probabilities], self.features))
 
+    def _covariance(self, likeness: np.ndarray, places: np.ndarray) -> np.ndarray:
+        """Of the mistakes at two rows. A label moves near rows most, and doubtful ones."""
+        doubt = np.sqrt(doubt_of(self.probabilities.mean(axis=0)))
+        doubt /= doubt.mean()
+        variance = _LOCAL_OF_TWO if self._classes == 2 else _LOCAL
+        return variance * likeness * (1 + likeness) / 2 * np.outer(doubt, doubt[places]) + _GLOBAL
+
     def _fitted(self, answers: Answers, covariance: np.ndarray) -> _Fit:
         own, wanted = self.probabilities[:, answers.places], answers.labels
         right = (own.argmax(axis=2) == wanted).sum(axis=1)
@@ -129,6 +137,11 @@ class Refiner:
         basis = (self.features - self.features.mean(axis=0, dtype=np.float64)) / scale
         gram = basis.T @ basis if basis.shape[1] <= len(basis) else basis @ basis.T
         return scale, basis, scipy.linalg.cho_factor(gram + _RIDGE * np.eye(len(gram)))
+
+
+def doubt_of(probabilities: np.ndarray) -> np.ndarray:
+    """[N] the chance that two draws of a row's class differ, and never none."""
+    return 1 - np.square(probabilities).sum(axis=1) + _LEAST_DOUBT
 
 
 def _renaming(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -9,10 +9,9 @@ import warnings
 import numpy as np
 
 from jaxts.refining.graph import standardized
-from jaxts.refining.refiner import Refiner
+from jaxts.refining.refiner import Refiner, doubt_of
 
 _CLASSES_WORTH = 0.4  # beside the features, so that a cluster tends to one predicted class
-_LEAST_DOUBT = 0.02
 _EVENNESS = 0.5  # of the mean doubt, added to every row's: a sure model may be wrong
 
 
@@ -30,7 +29,7 @@ def choose(
     """
     predicted = refiner.probabilities.argmax(axis=2)
     disagreement = (predicted[:, None] != predicted).mean(axis=(0, 1))
-    doubt = 1 - np.square(probabilities).sum(axis=1) + disagreement + _LEAST_DOUBT
+    doubt = doubt_of(probabilities) + disagreement
     if len(labelled):
         doubt *= 1 - refiner.graph.likeness(labelled).max(axis=1).clip(0, 1) ** 2
     points = np.hstack([refiner.graph.layout, _CLASSES_WORTH * standardized(probabilities)])

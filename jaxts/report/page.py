@@ -6,6 +6,7 @@ from typing import Any
 
 from jaxts.config.manifest import Manifest
 from jaxts.config.space import trial_title
+from jaxts.data.answers import NONE_OF_THESE
 from jaxts.errors import DivergedError
 from jaxts.files import write_atomically
 from jaxts.report import sections, target, trials, trust
@@ -98,8 +99,8 @@ def _of_excerpt(
     if (step := ledger.current) is None:
         return found
     return found | {
-        "headline": f"Estimated accuracy: {step.accuracy}",
-        "verdict": summary.get("verdict", headline.lower()),
+        "headline": trust.headline(step.accuracy, step.skipped(NONE_OF_THESE)),
+        "verdict": headline,
         "step": step,
         "remarks": trust.remarks(manifest, ledger, step),
     }

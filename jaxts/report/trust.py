@@ -5,6 +5,7 @@ import numpy as np
 from jaxts.config.manifest import Manifest
 from jaxts.config.space import trial_title
 from jaxts.data.answers import NONE_OF_THESE
+from jaxts.refining.estimate import Estimate
 from jaxts.selection.records import Key
 from jaxts.store.ledger import Ledger, Step
 
@@ -17,6 +18,10 @@ def unadapted_name(manifest: Manifest, reference: Key | None) -> str:
     return {"logistic": "a logistic regression", "source-only": "the source-only network"}.get(
         method, method
     )
+
+
+def headline(accuracy: Estimate, none_of_these: int) -> str:
+    return f"Estimated accuracy{' on known classes' * bool(none_of_these)}: {accuracy}"
 
 
 def remarks(manifest: Manifest, ledger: Ledger, step: Step) -> list[str]:

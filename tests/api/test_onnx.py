@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -28,7 +29,7 @@ FOR_IMAGES, FOR_TEXTS = (
 )
 
 
-def assert_same_logits(model, folder, batches, domain="target"):
+def assert_same_logits(model, folder, batches, domain="target", tolerance=2e-4):
     import onnx
     import onnxruntime
 
@@ -39,7 +40,7 @@ def assert_same_logits(model, folder, batches, domain="target"):
     for batch in batches:
         (logits,) = session.run(["logits"], {own["name"]: batch.astype("f")})
         expected = model.predict(batch, domain=domain).logits
-        np.testing.assert_allclose(logits, expected, rtol=0, atol=2e-4)
+        np.testing.assert_allclose(logits, expected, rtol=0, atol=tolerance)
 
 
 def run_without_jax(code, folder):
@@ -150,3 +151,11 @@ def test_the_formats_share_a_folder_only_for_the_same_model(table_run, tmp_path)
     (tmp_path / "mine/model.onnx").write_text("mine")
     with pytest.raises(jaxts.InputError, match="is not part of an export"):
         table_run.model.export(tmp_path / "mine", format="onnx")
+
+
+def test_a_refined_model(finished_run, finished_search, tmp_path):
+    rows, labels = blobs(90, 1, 50)
+    for run, x, y in ((finished_run, IMAGES, TARGET[1]), (finished_search, rows, labels)):
+        folder = shutil.copytree(run.folder, tmp_path / run.folder.name)
+        jaxts.refine(folder, dict(enumerate(np.roll(y, 1)[:12])))
+        assert_same_logits(jaxts.load(folder), folder / "onnx", [x, x[:1]], tolerance=5e-3)

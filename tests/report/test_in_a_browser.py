@@ -9,51 +9,18 @@ import pytest
 import jaxts
 from jaxts.report.page import write_report
 from jaxts.store.folder import Folder
+from tests.report.conftest import NAMES
 
 pytestmark = pytest.mark.extended
-NAMES = ['<script>document.title="hit"</script>', '"><img src=http://127.0.0.1:9/x>', "{{ 7*7 }}"]
 
 
-@pytest.fixture(scope="module")
-def show():
-    from playwright.sync_api import sync_playwright
+@pytest.fixture
+def show(open_page):
+    def show(folder, width, media="screen"):
+        assert (folder / "report.html").stat().st_size < 5e6
+        return open_page(folder / "report.html", width, media)
 
-    assert shutil.which("chromium"), "these tests need chromium on PATH"
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
-
-        def show(folder, width, media="screen"):
-            page, path = (
-                browser.new_page(viewport={"width": width, "height": 800}),
-                folder / "report.html",
-            )
-            events = []
-            page.on("request", lambda request: events.append(request.url))
-            page.on("console", lambda message: events.append(message.text))  # a blocked request
-            page.emulate_media(media=media)
-            page.goto(path.as_uri())
-            assert [event for event in events if not event.startswith("data:")] == [path.as_uri()]
-            assert path.stat().st_size < 5e6
-            assert page.evaluate("document.documentElement.scrollWidth") <= width
-            assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
-            return page
-
-        yield show
-
-
-@pytest.fixture(scope="module")
-def many_classes(tmp_path_factory):
-    """345 classes of noise, which compresses worst, and which the network learns by heart."""
-    classes = np.array([*NAMES, "W" * 500, *(f"class {n}" for n in range(341))])
-    images = np.random.default_rng(0).integers(0, 192, (345, 8, 8, 3), np.uint8)
-    images = np.tile(images.repeat(4, axis=1).repeat(4, axis=2), (3, 1, 1, 1))
-    images += np.random.default_rng(1).integers(0, 64, images.shape, np.uint8)
-    out = tmp_path_factory.mktemp("many") / "<b>run"
-    settings = {"steps": 300, "image_size": 8, "batch_size": 64, "method": "source-only"}
-    return jaxts.fit(
-        (images, np.tile(classes, 3)), images, out=out, progress=False, **settings
-    ).folder
+    return show
 
 
 @pytest.mark.parametrize(("width", "media"), [(360, "screen"), (1200, "screen"), (700, "print")])
@@ -64,7 +31,7 @@ def test_345_classes_with_any_names(show, many_classes, width, media):
     assert page.locator("img").count() > 600
     assert page.locator("script, pre b").count() == 0
     assert all(name in page.inner_text(".cards") for name in NAMES)
-    assert "<b>run" in page.inner_text("pre")
+    assert "<b>run" in page.inner_text("pre >> nth=0")
 
 
 @pytest.mark.parametrize("trials", [1, 100])
@@ -86,10 +53,28 @@ def test_one_trial_and_a_hundred(show, finished_search, tmp_path, trials, width,
     folder.write_metrics(records)
     write_report(folder.path)
     page = show(folder.path, width, media)
-    assert page.locator("table").first.locator("tbody tr").count() == trials
+    assert page.locator("#trials ~ .wide").first.locator("tbody tr").count() == trials
 
 
 def test_two_classes(show, tmp_path):
     rows = np.random.default_rng(0).normal(size=(40, 3))
     jaxts.fit((rows, rows[:, 0] > 0), rows, method="source-only", steps=9, out=tmp_path)
-    assert show(tmp_path, 360).locator(".balance tbody tr").count() == 2
+    assert show(tmp_path, 360).locator(".balance").first.locator("tbody tr").count() == 2
+
+
+@pytest.mark.parametrize("width", [360, 1200])
+def test_a_refined_table_with_markup_in_its_names_cells_and_texts(show, marked_up, tmp_path, width):
+    folder = shutil.copytree(marked_up, tmp_path / "run")
+    jaxts.refine(folder, dict.fromkeys(jaxts.query(folder, 8), NAMES[1]))
+    page = show(folder, width)
+    assert page.locator("h2").all_inner_texts()[:6] == [
+        "What to do next",
+        "How far to trust it",
+        "Class balance",
+        "Examples from the target",
+        "Rows least like any source class",
+        "Columns that moved most",
+    ]
+    assert page.locator(".estimates tbody tr").count() == 3
+    assert page.locator("script, img, i").count() == 0
+    assert all(part in page.inner_text(".odd") for part in (NAMES[0], "<i>size</i>", "<i>odd</i>"))

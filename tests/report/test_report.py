@@ -5,10 +5,12 @@ import re
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from scipy.stats import ks_2samp
 from sklearn.metrics import silhouette_score
 
 import jaxts
@@ -60,7 +62,7 @@ def test_the_balance_and_examples_are_those_of_the_chosen_model(finished_run):
         example = examples["least"][0]
         shown = Image.open(io.BytesIO(base64.b64decode(example["thumbnail"].split(",")[1])))
         stored = IMAGES[int(example["id"].removeprefix("row "))]
-        np.testing.assert_allclose(np.array(shown)[..., 0], (stored - 90.0) * 255 / 159, atol=1)
+        np.testing.assert_allclose(np.array(shown), (stored - 90.0) * 255 / 159, atol=1)
 
 
 @pytest.mark.parametrize(
@@ -118,3 +120,18 @@ def test_the_embedding_keeps_clusters_apart_and_takes_tiny_or_flat_input():
     assert silhouette_score(embed(features), labels) > 0.6
     for odd in (features[:4], np.ones((9, 3))):
         assert np.isfinite(embed(odd)).all()
+
+
+def test_it_shows_a_class_that_the_source_lacks_and_the_column_that_moved(tmp_path):
+    def table(classes, seed):
+        labels = np.arange(50 * classes) % classes
+        rows = 5 * np.eye(4)[labels] + np.random.default_rng(seed).normal(size=(len(labels), 4))
+        return pd.DataFrame(rows, columns=list("abcd")).assign(label=labels)
+
+    source, target = table(3, 0), table(4, 1)
+    jaxts.fit(source, target[list("abcd")], method="teacher", out=tmp_path, progress=False)
+    odd, moved = text_of(tmp_path).split("Rows least like any")[1].split("Columns that moved most")
+    shown = [int(row) for row in re.findall(r"row (\d+):", odd)]
+    assert target.label[shown].tolist() == [3] * 12
+    assert 15 < float(re.search(r"([\d.]+)% of the target lies further", odd)[1]) < 30
+    assert f"d {ks_2samp(source.d, target.d).statistic:.1%}" in moved

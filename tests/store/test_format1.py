@@ -15,7 +15,7 @@ from jaxts.models.backbones import BACKBONES
 from jaxts.store.format1 import by_layer_name
 from jaxts.store.opening import open_folder
 from jaxts.store.tensors import as_tree
-from tests.samples import Killed, contents
+from tests.samples import Killed, bars, blobs, contents
 
 STORED = Path(__file__).parents[1] / "stored/format-1"
 FLAGS = {"unfinished-run": {"method": "adabn"}, "unfinished-search": {}}
@@ -152,3 +152,23 @@ def test_a_resnets_layers_get_the_names_that_it_has_now():
     }
     tree = as_tree(by_layer_name(old, settings), {"stages": {"stage4": {"block1": wanted}}}, STORED)
     assert tree["stages"]["stage4"]["block1"]["shortcut"]["kernel"].all()
+
+
+@pytest.mark.parametrize(("name", "source"), [("run", bars(12, 0)), ("search", blobs(21, 0))])
+def test_it_takes_labels_once_it_is_given_its_data_again(name, source, tmp_path):
+    folder, target = copy_of(name, tmp_path), np.load(STORED / f"{name}.npz")["x"]
+    data = {"source": source, "target": target}
+    assert (jaxts.evaluate(folder, source).unadapted is None) == (name == "run")
+    assert jaxts.evaluate(folder, source, **data).unadapted
+    with pytest.raises(jaxts.InputError, match="give the --source and the --target"):
+        jaxts.query(folder, 2)
+    with pytest.raises(jaxts.InputError, match="is not the source that training had"):
+        jaxts.query(folder, 2, source=(source[0], np.roll(source[1], 1)), target=target)
+    with pytest.raises(jaxts.InputError, match="is not a class"):
+        jaxts.refine(folder, {0: "other"}, **data)
+    assert version(folder) == 1
+
+    rows = jaxts.query(folder, 2, **data)
+    assert jaxts.refine(folder, dict.fromkeys(rows, source[1][0])).labels == 2
+    assert (version(folder), jaxts.load(folder).refined.step.labels) == (2, 2)
+    assert_predicts_as_then(jaxts.load(folder, refined=False), name)

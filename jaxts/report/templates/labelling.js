@@ -78,7 +78,7 @@ const plain = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").replaceAll
 
 function narrow() {
   const wanted = plain(filter.value.trim());
-  const names = classes.map((own) => plain(own.dataset.name));
+  const names = classes.map((own) => plain(own.title));
   classes.forEach((own, place) => (own.hidden = !names[place].includes(wanted)));
   const tests = [(name) => name === wanted, (name) => name.startsWith(wanted), (name) => name.includes(wanted)];
   const best = tests.map((test) => names.findIndex(test)).find((place) => place >= 0);
@@ -125,7 +125,7 @@ if (filter) {
   filter.addEventListener("input", narrow);
 } else {
   // A class that is called 3 must not answer to the key 4.
-  const names = classes.map((own) => own.dataset.name.toLowerCase());
+  const names = classes.map((own) => own.title.toLowerCase());
   const initials = names.every((name) => /^[a-z0-9]$/.test(name)) && new Set(names).size === names.length;
   const keys = initials ? names : names.some((name) => /^-?\d+$/.test(name)) ? "abcdefghij" : "1234567890";
   classes.forEach((own, place) => (own.querySelector("kbd").textContent = own.dataset.key = keys[place]));

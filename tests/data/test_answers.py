@@ -1,0 +1,112 @@
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jaxts import InputError
+from jaxts.data.answers import lines_of, read_answers, spelling_of
+from jaxts.data.options import ReadOptions
+from jaxts.data.spreadsheets import as_csv
+
+IDS = ["007", "a/b.png", "=x", "1234567890123456789", "3-4", "é 5", "12"]
+CLASSES = ("05", "=cat", "Dog", "TRUE", "naïve")
+
+
+def answers(labels, ids=IDS, classes=CLASSES, **options):
+    lines = lines_of(labels, ReadOptions(**options), (None, None))
+    return read_answers(lines, ids, classes, ids, "is unknown")
+
+
+def from_text(tmp_path, text, encoding="utf-8", **options):
+    (path := tmp_path / "labels.csv").write_bytes(text.encode(encoding))
+    return answers(path, **options)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16"])
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+def test_a_file_that_went_through_a_spreadsheet(tmp_path, encoding, separator):
+    rows = [
+        "ID|Label|question|",
+        "04-Mar|True|5|",
+        "7|5|1|",
+        "a\\b.png| dog |2|",
+        "'=x|'=cat|3|",
+        "1.23457E+18|Not Sure|4|",
+        "é 5|naïve|6|",
+        "12.0||7|",
+        "|||",
+    ]
+    found = from_text(tmp_path, "\r\n".join(rows).replace("|", separator), encoding)
+    assert found == {0: 0, 1: 2, 2: 1, 3: "not sure", 4: 3, 5: 4, 6: ""}
+
+
+def test_a_long_id_whose_last_digits_became_zeros(tmp_path):
+    assert from_text(tmp_path, "id,label,question\n1234567890123450000,Dog,4\n") == {3: 2}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "12,Dog\n007,05\n",
+        "name,kind\n12,Dog\n007,05\n",
+        "label,id\nDog,12\n05,007\n",
+        "file,kind\n12,Dog\n007,05\n12,dog\n12,\n",
+    ],
+)
+def test_a_users_own_file(tmp_path, text):
+    assert from_text(tmp_path, text) == {6: 2, 0: 0}
+
+
+def test_every_form_in_python(tmp_path):
+    given = {"12": "Dog", "007": None, "é 5": float("nan"), "3-4": "none of these"}
+    frame = pd.DataFrame({"name": given.keys(), "kind": given.values(), "note": "x"})
+    frame.to_excel(tmp_path / "labels.xlsx", index=False)
+    expected = {6: 2, 0: "", 5: "", 4: "none of these"}
+    for labels in (given, pd.Series(given), frame, tmp_path / "labels.xlsx", [{12: "Dog"}, given]):
+        assert answers(labels, id_column="name", label_column="kind") == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("id,label\n12,Dog\n13,Dog\n", r"labels.csv, line 3: the id '13' is unknown"),
+        ("id,label,question\n99999,Dog,4\n", "the id '99999' is unknown"),
+        ("id,label,question\nother,Dog,5\n", "the id 'other' is unknown"),
+        ("id,label\n,Dog\n", "line 2: the id '' is unknown"),
+        ("id,label\n12,Dgo\n", "line 2: 'Dgo' is not a class; give one of '05'"),
+        ("id,label\n12,Dog\n007,05\n12,05\n", "line 4: gives '12' the label '05', but .*line 2"),
+        ("id,label\n12,Dog\n12,not sure\n", "gives '12' the label 'not sure', but"),
+        ("name,kind,note\n12,Dog,x\n", "has no column 'id'; name it so, or give --id-column"),
+        ("13,Dog\n12,Dog\n", "line 1: the id '13' is unknown"),
+        ("id,kind,note\n12,Dog,x\n", "has no column 'label'"),
+    ],
+)
+def test_faults_are_named(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        from_text(tmp_path, text)
+
+
+def test_a_name_that_may_be_either_of_two_is_refused():
+    assert answers({"07": "Cat"}, ["07", "007"], ("Cat", "cat")) == {0: 0}
+    for labels, message in (({"7": "Cat"}, "'7' is unknown"), ({"07": "CAT"}, "is not a class")):
+        with pytest.raises(InputError, match=message):
+            answers(labels, ["07", "007"], ("Cat", "cat"))
+
+
+def test_classes_may_be_named_as_the_other_answers_are():
+    classes = ("NA", "None of these", "unknown")
+    given = {0: "NA", 1: "none of these", 2: spelling_of("none of these", classes), 3: "unknown"}
+    assert answers(given, range(4), classes) == {0: 0, 1: 1, 2: "none of these", 3: 2}
+
+
+NAMES = st.text("aB0 1=-+'\",;.é<", min_size=1, max_size=6).filter(
+    lambda name: name == name.strip()
+)
+
+
+@given(st.lists(st.tuples(NAMES, NAMES), min_size=1, max_size=5, unique_by=lambda pair: pair[0]))
+def test_any_names_come_back_from_the_file_that_is_written(tmp_path_factory, pairs):
+    ids, classes = [row_id for row_id, _ in pairs], sorted({label for _, label in pairs})
+    rows = [("id", "label", "question"), *((*pair, n) for n, pair in enumerate(pairs, 1))]
+    found = from_text(tmp_path_factory.mktemp("any"), as_csv(rows), ids=ids, classes=classes)
+    assert found == {place: classes.index(label) for place, (_, label) in enumerate(pairs)}
