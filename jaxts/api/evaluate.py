@@ -1,5 +1,6 @@
 """Measuring a folder's model on labelled data."""
 
+import collections
 import dataclasses
 import os
 from pathlib import Path
@@ -43,8 +44,8 @@ def evaluate(
 
     Args:
         folder: of a run or a search that has finished.
-        data: labelled rows of the target's domain, in any form that `fit` takes as a source. If
-            they are the target itself, those whose labels `refine` was given are left out.
+        data: labelled rows of the target's domain, in any form that `fit` takes as a source.
+            Any whose labels `refine` was given are left out.
         source, target: the data that training had, to compare with in a run of format 1.
         **options: `encoder`, as for `load`; `pixel_range`; and how to read it, as for `fit`.
     """
@@ -73,16 +74,10 @@ def evaluate(
 
 def _measurable(labelling: Labelling, dataset: Dataset) -> tuple[Dataset, list[str]]:
     """Without rows that the model has seen the labels of, or has no class for."""
-    schema, step, notes = labelling.manifest.schema, labelling.ledger.current, [*dataset.notes]
-    seen = [given for given in step.answers if given.skipped is None] if step else []
-    if seen and schema.is_target(ordered := dataset.in_content_order()):
-        dataset = ordered.take(~np.isin(np.arange(len(ordered)), [given.row for given in seen]))
-        notes.append(f"{dataset.name}: left out the {len(seen):,} rows that refined the model")
-    elif seen and (same := {given.id for given in seen} & {*(dataset.ids or ())}):
-        notes.append(
-            f"{dataset.name}: {len(same):,} of its ids are those of rows that refined the model; "
-            "if they are the same rows, the figures are too high"
-        )
+    schema, notes = labelling.manifest.schema, [*dataset.notes]
+    if seen := _seen_rows(labelling, dataset):
+        dataset = dataset.take(np.delete(np.arange(len(dataset)), seen))
+        notes.append(f"{dataset.name}: left out {len(seen):,} rows that refined the model")
     if not len(dataset):
         raise InputError(f"{dataset.name}: every one of its labels was given to refine")
     labels, unknown = dataset.require_labels(), []
@@ -102,6 +97,20 @@ def _measurable(labelling: Labelling, dataset: Dataset) -> tuple[Dataset, list[s
             f"can get right, since the source lacks their labels: {listed(unknown)}"
         )
     return dataset.take(~strange) if unknown else dataset, notes
+
+
+def _seen_rows(labelling: Labelling, dataset: Dataset) -> list[int]:
+    """One of the same content for each that refined the model. More are equal by chance."""
+    if not ((step := labelling.ledger.current) and labelling.has_rows):
+        return []
+    excerpt, labelled = labelling.excerpt(), [own.row for own in step.answers if not own.skipped]
+    left = collections.Counter(excerpt.digests[np.isin(excerpt.rows, labelled)].tolist())
+    found = []
+    for row, content in enumerate(dataset.row_digests().tolist()):
+        if left[content]:
+            left[content] -= 1
+            found.append(row)
+    return found
 
 
 def _unadapted_logits(labelling: Labelling, inputs: Inputs, again: DataAgain) -> np.ndarray | None:

@@ -58,7 +58,7 @@ def ask(path: Path, count: int, seed: int, again: DataAgain) -> Asked:
         ledger, excerpt = labelling.ledger, labelling.excerpt()
         number = max((question.query for question in ledger.questions), default=0) + 1
         places, sizes = _chosen(labelling, count, np.random.default_rng([seed, number]))
-        sheet = Sheet(labelling.manifest.schema, excerpt, places, number, len(ledger.questions))
+        sheet = Sheet(labelling.manifest.schema, excerpt, places, number)
         asked = Asked(sheet.ids, path / f"query-{number}.csv", path / f"query-{number}.html")
         if asked.csv.exists() and asked.csv.read_bytes() != sheet.csv():
             raise InputError(f"{asked.csv}: exists and may hold labels; move it, and ask again")
@@ -73,10 +73,9 @@ def ask(path: Path, count: int, seed: int, again: DataAgain) -> Asked:
 def _chosen(
     labelling: Labelling, count: int, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    ledger, shown = labelling.ledger, labelling.excerpt().rows[:SHOWN_ROWS]
+    ledger = labelling.ledger
     answers = ledger.current.answers if ledger.current else []
-    taken = [question.row for question in ledger.questions] + [given.row for given in answers]
-    free = np.flatnonzero(~np.isin(shown, taken))
+    free = ledger.free(labelling.excerpt().rows[:SHOWN_ROWS])
     if count > len(free):
         raise InputError(
             f"{labelling.folder.path}: has {len(free):,} rows left to ask about, not {count:,}; "

@@ -43,6 +43,7 @@ class Refinement:
     unadapted: Estimate  # of the model that did not adapt
     unadapted_name: str
     labels_to_halve: int  # about how many more would halve the interval
+    rows_left: int  # of the target, that have no answer
     notes: list[str]
 
 
@@ -79,7 +80,9 @@ def refine(
         changed = sum(answers.get(given.row, given) != given for given in new)
         answers |= {given.row: given for given in new}
         _check_count(new, [*answers.values()], blank)
-        step = _fit(labelling, [*answers.values()])
+        step = ledger.current
+        if step is None or step.answers != [*answers.values()]:
+            step = _fit(labelling, [*answers.values()])
         labelling.save()
         conclude(Folder(path), labelling.summary)
     counts = step.labels, step.skipped(NOT_SURE), step.skipped(NONE_OF_THESE), blank, changed
@@ -90,6 +93,7 @@ def refine(
         *(step.accuracy, step.before, step.unadapted),
         name,
         step.labels_to_halve,
+        labelling.manifest.schema.target.rows - len(step.answers),
         trust.remarks(labelling.manifest, ledger, step),
     )
 
@@ -122,8 +126,7 @@ def _read(labelling: Labelling, labels: Labels, again: DataAgain) -> tuple[list[
             f"is not among the {len(rows):,} rows that the folder keeps; if it is one of "
             f"{schema.target.name}, give the --source and the --target that training had"
         )
-    asked = [question.id for question in labelling.ledger.questions]
-    found = read_answers(lines, ids, schema.classes, asked, unknown)
+    found = read_answers(lines, ids, schema.classes, unknown)
     given = [
         Given(
             rows[p], ids[p], *((None, own) if isinstance(own, str) else (schema.classes[own], None))

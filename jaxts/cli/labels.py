@@ -12,7 +12,7 @@ from jaxts.api.refine import refine, undo_refine
 from jaxts.cli.flags import add_data_again, join_labels
 from jaxts.cli.tables import table
 from jaxts.errors import InputError
-from jaxts.report.trust import headline
+from jaxts.report.trust import advice, headline
 
 
 def add_query_command(parser: argparse.ArgumentParser) -> None:
@@ -76,4 +76,4 @@ def _refine(folder: Path, labels: list[str] | None, undo: bool, **options: Any) 
     for note in result.notes:
         print(textwrap.fill(note, 80, initial_indent="- ", subsequent_indent="  "))
     print(f"\n{headline(result.accuracy, result.none_of_these)}, with a 90% interval.")
-    print(f"About {result.labels_to_halve:,} more labels would halve the interval.")
+    print(advice(result.labels_to_halve, result.rows_left))

@@ -69,6 +69,8 @@ def show_run(result: Result, source_only_accuracy: float | None = None) -> None:
         lines["Target accuracy (oracle)"] = f"{result.oracle_accuracy:.1%}"
     if source_only_accuracy is not None:
         lines["Target accuracy (oracle)"] += f" (source-only: {source_only_accuracy:.1%})"
+    if result.model and result.model.refined:
+        lines["Since then"] = f"{result.model.refined.step.labels:,} labels have refined it"
     lines["Report"] = str(result.folder / "report.html")
     lines["Label a few"] = f"jaxts query {shlex.quote(str(result.folder))}"
     lines["Predict with"] = f"jaxts predict {shlex.quote(str(result.folder))} INPUT --out FILE.csv"

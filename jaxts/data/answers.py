@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from jaxts.data.arrays import digest
 from jaxts.data.dataset import Label, listed
 from jaxts.data.formats.delimited import read_delimited
 from jaxts.data.formats.header import Known
@@ -29,15 +30,19 @@ Labels = str | os.PathLike[str] | Mapping[Any, Any] | Sequence[str | os.PathLike
 """Labels by id: a mapping, a Series, a DataFrame or a file with both columns, or a list."""
 
 # Spreadsheets round long numbers and rewrite dates, beyond repair.
-_FRAGILE = re.compile(r"\d{12,}|\d+[eE]\d+|\d+([-/.: ]\d+)+|\d*[ /-]?[A-Za-z]{3,5}[ /-]?\d{0,4}")
-_REWRITTEN = re.compile(r"[\d.,]+E\+\d+|\d{5,}|\d+([-/.: ]\d+)+|\d+[ -]\w{3}\.?|\w{3}[ -]\d+")
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_FRAGILE = re.compile(rf"\d{{12,}}|\d+e\d+|\d+([-/.: t]\d+)+|\d*[ /-]?{_MONTH}[ /-]?\d*", re.I)
+_REWRITTEN = re.compile(
+    r"[\d.,]+E\+\d+|\d{5}|\d{11,}0|\d+([-/.: ]\d+)+( [AP]M)?|\d+\W+\w{3}\.?|\w{3}\W\d\d"
+)
+SHEET_COLUMNS = ("id", "label", "key")
 
 
 class Line(NamedTuple):
     where: Callable[[], str]  # for a message; finding a file's line takes a pass over it
     id: str
     label: str
-    question: str = ""  # its number, if it is from a query's file
+    key: str = ""  # if it is from a query's file
     may_be_header: bool = False
 
 
@@ -70,6 +75,11 @@ def _keys(name: str) -> set[Hashable]:
     return {matched_by(name), float(text.replace(",", ".")) if is_number else text}
 
 
+def key_of(row_id: Label) -> str:
+    """Another name for an id, which no spreadsheet changes."""
+    return f"k{digest(row_id)[:10]}"
+
+
 def spelling_of(answer: str, classes: Sequence[Label]) -> str:
     """In brackets if a class has that name."""
     return answer if Lookup(classes).place(answer) is None else f"({answer})"
@@ -79,14 +89,24 @@ def read_answers(
     lines: Iterable[Line],
     ids: Sequence[Label],
     classes: Sequence[Label],
-    asked: Sequence[Label],
     unknown: str,
 ) -> dict[int, Answer]:
-    """By their place among `ids`. `asked` are the questions' ids; `unknown` ends a message."""
+    """By their place among `ids`. `unknown` ends the message about an id that is not."""
     rows, names = Lookup(ids), Lookup(classes)
+    by_key = functools.cache(lambda: {key_of(row_id): place for place, row_id in enumerate(ids)})
+
+    def row_of(line: Line) -> int | None:
+        if (place := rows.place(line.id)) is not None or not line.key:
+            return place
+        if (place := by_key().get(line.key)) is None or line.id == line.key:
+            return place
+        return (
+            place if _FRAGILE.fullmatch(str(ids[place])) and _REWRITTEN.fullmatch(line.id) else None
+        )
+
     found: dict[int, tuple[Answer, Line]] = {}
     for line in lines:
-        place = rows.place(_repaired(line, asked))
+        place = row_of(line)
         if line.may_be_header and place is None and names.place(line.label) is None:
             continue
         answer = _answer(line, names, classes)
@@ -103,17 +123,6 @@ def read_answers(
         if earlier == BLANK:
             found[place] = answer, line
     return {place: answer for place, (answer, _) in found.items()}
-
-
-def _repaired(line: Line, asked: Sequence[Label]) -> str:
-    number = matched_by(line.question)
-    if isinstance(number, int) and 0 < number <= len(asked) and isinstance(asked[number - 1], str):
-        own = str(asked[number - 1])
-        # A number that is not rounded is no spreadsheet's work, but another row's id.
-        is_whole = line.id.isdecimal() and own.isdecimal() and line.id[:15] != own[:15]
-        if _FRAGILE.fullmatch(own) and _REWRITTEN.fullmatch(line.id) and not is_whole:
-            return line.id if line.id in asked else own
-    return line.id
 
 
 def _answer(line: Line, names: Lookup, classes: Sequence[Label]) -> Answer:
@@ -151,23 +160,24 @@ def _text(value: Any) -> str:
 
 
 def _lines_of_table(data: Any, options: ReadOptions, like: tuple[str | None, ...]) -> list[Line]:
-    wanted = (
-        [options.id_column] if options.id_column else ["id", like[0], "file", "path", "row"],
-        [options.label_column]
-        if options.label_column
-        else ["label", like[1], *sorted(LABEL_NAMES)],
-        ["question"],
-    )
-    names = [[title(name).lower() for name in own if name] for own in wanted]
-    known = Known({*names[0], *names[1]})
+    given = options.id_column, options.label_column
+    usual: Any = ["id", like[0], "file", "path", "key"], ["label", like[1], *sorted(LABEL_NAMES)]
+    known = Known({title(name).lower() for name in (*given, *usual[0], *usual[1]) if name})
     table = _table(data, options, known)
     header = [name.lower() for name in table.header or ()]
+    # The flags may be meant for the training data, which a query's file does not go by.
+    is_sheet = {*SHEET_COLUMNS} <= {*header}
+    wanted = (
+        [own, *others * is_sheet] if own else others
+        for own, others in zip(given, usual, strict=True)
+    )
+    names = [[title(name).lower() for name in own if name] for own in (*wanted, ["key"])]
     places = [next((header.index(name) for name in own if name in header), None) for own in names]
-    if table.width == 2 and not (options.id_column or options.label_column):
+    if table.width == 2 and not any(given):
         if places[:2] == [None, None]:  # its first row is known by its content, if at all
             table = _table(data, options, known._replace(header=False))
         first = places[0] if places[0] is not None else int(places[1] == 0)
-        places = [first, 1 - first, None]
+        places = [first, 1 - first, places[2]]
     for place, own, role in zip(places, names, ("id", "label"), strict=False):
         if place is None:
             raise InputError(

@@ -2,12 +2,13 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from jaxts.data.arrays import Rows, digest, fingerprint, mapped, subset
+from jaxts.data.arrays import Rows, chunks, digest, fingerprint, mapped, subset
 from jaxts.data.image_files import ImageFiles
 from jaxts.data.labels import Label, checked_labels, matched_by
 from jaxts.data.layouts import checked
@@ -35,6 +36,7 @@ class Dataset:
     pixel_range: tuple[float, float] | None = None  # black and white, if the user gave them
     texts: np.ndarray | None = None  # [N, T] strings, beside the D features, which may be none
     cells: Rows | None = None  # [N, C] strings: of a table, its `Encoding.shown` columns
+    numbers: np.ndarray | None = None  # [N] where each row was read, if they have been reordered
 
     def __len__(self) -> int:
         return len(self.x)
@@ -121,11 +123,27 @@ class Dataset:
             ids=None if self.ids is None else [self.ids[row] for row in rows],
             texts=None if self.texts is None else self.texts[rows],
             cells=None if self.cells is None else subset(self.cells, rows),
+            numbers=None if self.numbers is None else self.numbers[rows],
         )
 
     def in_content_order(self) -> "Dataset":
         """Files in an order that owes nothing to their names, which may tell their classes."""
-        return self.take(self.x.content_order()) if isinstance(self.x, ImageFiles) else self
+        if not isinstance(self.x, ImageFiles):
+            return self
+        return dataclasses.replace(self, numbers=np.arange(len(self))).take(self.x.content_order())
+
+    def row_digests(self) -> np.ndarray:
+        """[N] integers that are equal for rows of the same content."""
+        if isinstance(self.x, ImageFiles):
+            contents: Iterable[bytes] = self.x.digests
+        else:
+            contents = (row.tobytes() for part in chunks(self.x) for row in part.astype("f") + 0)
+        texts = [()] * len(self) if self.texts is None else self.texts.tolist()
+        found = (
+            hashlib.blake2b(content + ascii(own).encode(), digest_size=8).digest()
+            for content, own in zip(contents, texts, strict=True)
+        )
+        return np.frombuffer(b"".join(found), "<i8")
 
     def with_columns(
         self, columns: tuple[str, ...] | None, width: int, of: str, *, may_cut: bool = False

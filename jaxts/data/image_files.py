@@ -75,6 +75,10 @@ class ImageFiles:
         files._known = None if self._known is None else self._known[rows]
         return files
 
+    @property
+    def digests(self) -> list[bytes]:
+        return self._facts["digest"].tolist()
+
     def content_order(self) -> np.ndarray:
         return np.argsort(self._facts["digest"], kind="stable")
 

@@ -119,24 +119,13 @@ class Schema:
         expected = Expected("the run's source", width, self.columns, self.encoding, self.open_width)
         return joined([*map(expected.matched, read_parts(data, name, labels, options, expected))])
 
-    def is_target(self, dataset: Dataset) -> bool:
-        """Whether it has the target's rows, in their order."""
-        return (
-            len(dataset) == self.target.rows
-            and digest([dataset.sha256, None]) == self.target.sha256
-        )
-
     def read_again(self, source: Data, target: Data, options: ReadOptions) -> Inputs:
         """The data that training had, read as it was then. Any other is refused."""
         labelled = self.read(source, options, "required", "source")
         unlabelled = self.read(target, options, "ignored", "target").in_content_order()
-        is_source = DomainSchema.of(labelled, labelled=True).sha256 == self.source.sha256
-        for name, given, same in (
-            ("source", labelled, is_source),
-            ("target", unlabelled, self.is_target(unlabelled)),
-        ):
-            if not same:
-                own = self.domain(name)
+        for name, given in {"source": labelled, "target": unlabelled}.items():
+            own = self.domain(name)
+            if DomainSchema.of(given, labelled=name == "source").sha256 != own.sha256:
                 raise InputError(
                     f"{given.name}: is not the {name} that training had, the {own.rows:,} rows "
                     f"of {own.name}"

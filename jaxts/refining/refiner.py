@@ -77,7 +77,8 @@ class Refiner:
         owners[answers.places], blind = folds, scores.copy()
         for fold in range(min(count, _FOLDS)):
             kept, rows = folds != fold, owners == fold
-            fit = self._fitted(answers.take(kept), covariance[answers.places[kept]][:, kept])
+            # A swap that some folds make and others do not would test no model that is delivered.
+            fit = self._fitted(answers.take(kept), covariance[answers.places[kept]][:, kept], order)
             blind[rows] = votes(fit.weights, fit.order, [*self.probabilities[:, rows]])
             blind[rows] += reach[rows][:, kept] @ fit.pulls
         right = blind[answers.places].argmax(axis=1) == answers.labels
@@ -107,14 +108,16 @@ class Refiner:
         variance = _LOCAL_OF_TWO if self._classes == 2 else _LOCAL
         return variance * likeness * (1 + likeness) / 2 * np.outer(doubt, doubt[places]) + _GLOBAL
 
-    def _fitted(self, answers: Answers, covariance: np.ndarray) -> _Fit:
+    def _fitted(
+        self, answers: Answers, covariance: np.ndarray, order: np.ndarray | None = None
+    ) -> _Fit:
         own, wanted = self.probabilities[:, answers.places], answers.labels
         right = (own.argmax(axis=2) == wanted).sum(axis=1)
         other = _BESIDE_AN_AVERAGE if self.delivered.sum() > 1 else _BESIDE_A_CHOICE
         weights = np.where(self.delivered, 1, other) * np.exp(_EVIDENCE * (right - right.max()))
         weights[weights < min(_LEAST_WEIGHT * weights.sum(), weights.max())] = 0
         weights = (weights / weights.sum()).astype("f")
-        order = _renaming(np.tensordot(weights, own, 1), wanted)
+        order = _renaming(np.tensordot(weights, own, 1), wanted) if order is None else order
         misses = (wanted[:, None] == np.arange(self._classes)) - votes(weights, order, [*own])
         pulls = np.linalg.solve(covariance + np.eye(len(wanted)), misses)
         return _Fit(weights, order, pulls.astype("f"))

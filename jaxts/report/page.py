@@ -13,7 +13,7 @@ from jaxts.report import sections, target, trials, trust
 from jaxts.report.rendering import rendered
 from jaxts.selection.records import BASELINE, Key
 from jaxts.selection.selector import Selector
-from jaxts.store.excerpt import Excerpt
+from jaxts.store.excerpt import SHOWN_ROWS, Excerpt
 from jaxts.store.folder import Folder, read_json
 from jaxts.store.ledger import Ledger
 from jaxts.store.opening import open_folder
@@ -102,5 +102,9 @@ def _of_excerpt(
         "headline": trust.headline(step.accuracy, step.skipped(NONE_OF_THESE)),
         "verdict": headline,
         "step": step,
+        "advice": trust.advice(
+            step.labels_to_halve, manifest.schema.target.rows - len(step.answers)
+        ),
+        "next_count": min(step.labels_to_halve, len(ledger.free(excerpt.rows[:SHOWN_ROWS]))),
         "remarks": trust.remarks(manifest, ledger, step),
     }

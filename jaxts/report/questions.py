@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxts.data.answers import NONE_OF_THESE, NOT_SURE, spelling_of
+from jaxts.data.answers import NONE_OF_THESE, NOT_SURE, SHEET_COLUMNS, key_of, spelling_of
 from jaxts.data.arrays import digest
 from jaxts.data.dataset import Label
 from jaxts.data.schema import Schema
@@ -29,7 +29,6 @@ class Sheet:
     excerpt: Excerpt
     places: np.ndarray
     number: int
-    asked_before: int
 
     @property
     def ids(self) -> list[Label]:
@@ -71,13 +70,13 @@ class Sheet:
         return [self.excerpt.notes.exhibits[place] for place in self.places]
 
     def _lines(self) -> list[list[object]]:
-        """The question's number finds a row whose id a spreadsheet has rewritten."""
+        """The key finds a row whose id a spreadsheet has rewritten."""
         first = self._exhibits[0]
-        header = ["id", "label", "question", *["text"] * ("text" in first)]
+        header = [*SHEET_COLUMNS, *["text"] * ("text" in first)]
         lines: list[list[object]] = [[*header, *self.excerpt.notes.columns * ("cells" in first)]]
-        for place, (row_id, own) in enumerate(zip(self.ids, self._exhibits, strict=True), 1):
+        for row_id, own in zip(self.ids, self._exhibits, strict=True):
             shown = [own["text"]] if "text" in own else []
-            lines.append([row_id, "", self.asked_before + place, *shown, *own.get("cells", ())])
+            lines.append([row_id, "", key_of(row_id), *shown, *own.get("cells", ())])
         return lines
 
     @staticmethod

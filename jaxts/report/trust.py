@@ -24,6 +24,15 @@ def headline(accuracy: Estimate, none_of_these: int) -> str:
     return f"Estimated accuracy{' on known classes' * bool(none_of_these)}: {accuracy}"
 
 
+def advice(labels_to_halve: int, rows_left: int) -> str:
+    if labels_to_halve > rows_left:
+        return (
+            f"Halving the interval would take about {labels_to_halve:,} more labels, but only "
+            f"{rows_left:,} rows are left."
+        )
+    return f"About {labels_to_halve:,} more labels would halve the interval."
+
+
 def remarks(manifest: Manifest, ledger: Ledger, step: Step) -> list[str]:
     found, classes, order = [], manifest.schema.classes, ledger.correction(step).order
     if len(moved := np.flatnonzero(order != np.arange(len(order)))):

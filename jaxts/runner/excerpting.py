@@ -1,7 +1,6 @@
 """Making a folder's excerpt, from its data and the checkpoints that it keeps."""
 
 from collections.abc import Callable, Collection, Iterable
-from typing import Any
 
 import numpy as np
 
@@ -20,11 +19,10 @@ from jaxts.selection.selector import Selector
 from jaxts.store.excerpt import SHOWN_ROWS, Excerpt, Notes
 from jaxts.store.exhibits import LARGE, Exhibit, small
 
-_MOST_ROWS, _MOST_VALUES = 2**16, 2**24
+_MOST_ROWS, _MOST_VALUES = 2**16, 2**24  # of two bytes
 _MOST_PICTURES = 4_096  # where each takes a pass through a network on pixels
 _SOURCE_ROWS = 2_048
 _MOST_EXAMPLES, _EXAMPLES_IN_ALL = 3, 1_000
-_LARGEST_HALF = 6e4
 
 
 def candidates_of(
@@ -49,7 +47,7 @@ def make_excerpt(
     variables = {key: weights(key) for key in candidates}
     network, data = manifest.network(lead[0]), prepared.data(manifest.trials[lead[0]].sees_target)
 
-    width = len(network.class_weights(variables[lead].params))
+    width = 2 * len(network.class_weights(variables[lead].params))  # features are in float32
     width += (len(candidates) + 1) * network.classes + data.target.shape[1] * manifest.takes_rows
     most = _MOST_ROWS if manifest.takes_rows else _MOST_PICTURES
     most = max(SHOWN_ROWS, min(most, _MOST_VALUES // width))
@@ -78,6 +76,8 @@ def make_excerpt(
         own = infer(network, variables[lead], subset(data.source, places), "source")
         of_source = np.asarray(own.features)
     of_target = (inputs if manifest.takes_rows else features)[: len(shown)]
+    size = np.abs(of_source).max() or 1  # a network's may be too large to square
+    of_source, of_target = (own.astype("f") / size for own in (of_source, of_target))
 
     ids = row_ids(target)
     notes = Notes(
@@ -86,16 +86,17 @@ def make_excerpt(
         reference,
         list(shown_columns(schema)),
         exhibits(schema, "target", target, shown, LARGE),
-        _typical(prepared, places, of_source.astype("f")),
+        _typical(prepared, places, of_source),
         moved_columns(schema, source.table, target.table) if schema.is_table else [],
     )
     return Excerpt(
         rows,
-        _halved(inputs),
-        _halved(features),
-        _halved(probabilities),
-        _halved(unadapted),
-        oddness(of_source.astype("f"), of_target.astype("f")),
+        target.take(rows).row_digests(),
+        inputs.astype(np.float16),
+        features.astype(np.float32),
+        probabilities.astype(np.float16),
+        unadapted.astype(np.float16),
+        oddness(of_source, of_target),
         np.bincount(source.class_indices(schema.classes)),
         baseline,
         notes,
@@ -114,7 +115,3 @@ def _typical(prepared: Prepared, places: np.ndarray, features: np.ndarray) -> li
     rows = np.flatnonzero(~prepared.held_out)[places[np.concatenate(chosen)]]
     shown = map(small, exhibits(schema, "source", prepared.inputs.source, rows))
     return [[next(shown) for _ in own] for own in chosen]
-
-
-def _halved(values: Any) -> np.ndarray:
-    return np.nan_to_num(values).clip(-_LARGEST_HALF, _LARGEST_HALF).astype(np.float16)

@@ -1,5 +1,6 @@
 """Rows as a person is shown them: a thumbnail, a text, or the cells of a table."""
 
+import collections
 from typing import Any
 
 import numpy as np
@@ -19,9 +20,16 @@ _LONGEST_CELL = 60
 
 
 def row_ids(dataset: Dataset) -> list[Label]:
-    """As `predict` gives them, or the rows' numbers if those ids do not tell them apart."""
-    ids = [own.encode(errors="backslashreplace").decode() for own in dataset.ids or ()]
-    return [*ids] if len({*map(str.strip, ids)} - {""}) == len(dataset) else [*range(len(dataset))]
+    """As `predict` gives them. One that repeats or is blank gets its row's number too."""
+    numbers = range(len(dataset)) if dataset.numbers is None else dataset.numbers.tolist()
+    if dataset.ids is None:
+        return [*numbers]
+    ids = [own.encode(errors="backslashreplace").decode().strip() for own in dataset.ids]
+    counts = collections.Counter(ids)
+    return [
+        own if own and counts[own] == 1 else f"{own} (row {number})".lstrip()
+        for own, number in zip(ids, numbers, strict=True)
+    ]
 
 
 def shown_columns(schema: Schema) -> tuple[str, ...]:
@@ -36,7 +44,8 @@ def exhibits(
     schema: Schema, domain: str, dataset: Dataset, rows: np.ndarray, size: Size = SMALL
 ) -> list[Exhibit]:
     own, parts = dataset.take(rows), dict[str, Any]()
-    parts["id"] = [f"row {row}" for row in rows] if own.ids is None else own.ids
+    numbers = rows if own.numbers is None else own.numbers
+    parts["id"] = [f"row {number}" for number in numbers] if own.ids is None else own.ids
     if pixels := schema.domain(domain).pixels:
         parts["thumbnail"] = _thumbnails(own, pixels, min(dataset.short_side, size.side))
     if own.texts is not None:

@@ -30,6 +30,7 @@ class Excerpt:
     """Target rows in a random order, then any that a user labelled beyond those. No labels."""
 
     rows: np.ndarray  # [N] their numbers in the target
+    digests: np.ndarray  # [N] of their content
     inputs: np.ndarray  # [N, D] scaled feature rows; for pixels, D is 0
     features: np.ndarray  # [N, F]
     probabilities: np.ndarray  # [C, N, K] of each candidate

@@ -3,6 +3,8 @@
 import dataclasses
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from jaxts.data.dataset import Label
 from jaxts.files import write_json
 from jaxts.refining.correction import Correction
@@ -92,6 +94,11 @@ class Ledger:
     @property
     def current(self) -> Step | None:
         return self.steps[self.in_use - 1] if self.in_use else None
+
+    def free(self, rows: np.ndarray) -> np.ndarray:
+        """The places of those of `rows` that have been neither asked nor answered."""
+        answered = [given.row for given in self.current.answers] if self.current else []
+        return np.flatnonzero(~np.isin(rows, [own.row for own in self.questions] + answered))
 
     def chosen_by_user(self, step: Step) -> int:
         """How many of its labels no query asked for."""

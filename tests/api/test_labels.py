@@ -113,6 +113,9 @@ def test_later_queries_and_answers_build_on_earlier_ones(folder):
     assert counts == (136, 1, 2, 1, 1)
     assert any("a class that the source lacks" in note for note in result.notes)
     assert not any("at random" in note for note in result.notes)
+    assert "408 more labels, but only 11 rows are left" in text_of(folder)
+    assert "--count 10 " in text_of(folder)
+    jaxts.refine(folder, others)  # the same answers again add nothing to undo
     assert jaxts.undo_refine(folder) == 10
     np.testing.assert_array_equal(jaxts.load(folder).predict(TARGET).logits, logits)
 
@@ -188,7 +191,7 @@ def test_no_other_target_label_has_a_part(folder, tmp_path):
 
 def test_a_large_target_is_kept_in_part_and_can_be_given_again(tmp_path, monkeypatch):
     monkeypatch.setattr("jaxts.runner.excerpting.SHOWN_ROWS", 30)
-    monkeypatch.setattr("jaxts.runner.excerpting._MOST_VALUES", 50 * (6 + 3 + 2 * 3))
+    monkeypatch.setattr("jaxts.runner.excerpting._MOST_VALUES", 50 * (6 + 2 * 3 + 2 * 3))
     folder = jaxts.fit(SOURCE, TARGET, method="teacher", out=tmp_path, progress=False).folder
     kept = Labelling(folder, DataAgain()).excerpt().rows
     own = {row: TRUTH[row] for row in np.setdiff1d(range(150), kept)[:20]}
@@ -222,7 +225,7 @@ def test_the_commands_on_a_table(table_run, tmp_path, capsys):
     target = pd.read_csv(data / "target.csv", index_col="name")
     assert main(["query", str(folder), "--count=12"]) == 0
     sheet = pd.read_csv(folder / "query-1.csv")
-    assert list(sheet) == ["id", "label", "question", *"abcdef"]
+    assert list(sheet) == ["id", "label", "key", *"abcdef"]
     np.testing.assert_allclose(sheet.a, target.a[sheet.id], rtol=1e-6)
     assert main(["refine", str(folder), f"--labels={folder}/query-1.csv"]) == 2
     assert "no row is given a class, only 12 blank" in capsys.readouterr().err
@@ -273,6 +276,9 @@ def test_evaluate_measures_both_models_and_changes_nothing(folder, tmp_path, cap
 
 def test_evaluate_leaves_out_the_rows_that_refined_the_model(folder):
     jaxts.refine(folder, labels := answered(folder))
-    result, rest = jaxts.evaluate(folder, (TARGET, TRUTH)), np.setdiff1d(range(150), list(labels))
+    rest = np.setdiff1d(range(1, 150), list(labels))
     right = jaxts.load(folder).predict(TARGET[rest]).labels == TRUTH[rest]
-    assert (result.rows, result.model.accuracy.value) == (130, pytest.approx(right.mean()))
+    result = jaxts.evaluate(folder, (TARGET[:0:-1], TRUTH[:0:-1]))
+    assert (result.rows, result.model.accuracy.value) == (len(rest), pytest.approx(right.mean()))
+    with pytest.raises(jaxts.InputError, match="every one of its labels was given to refine"):
+        jaxts.evaluate(folder, (TARGET[list(labels)], TRUTH[list(labels)]))

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxts import InputError
-from jaxts.data.answers import lines_of, read_answers, spelling_of
+from jaxts.data.answers import key_of, lines_of, read_answers, spelling_of
 from jaxts.data.options import ReadOptions
 from jaxts.data.spreadsheets import as_csv
 
@@ -14,11 +14,12 @@ CLASSES = ("05", "=cat", "Dog", "TRUE", "naïve")
 
 def answers(labels, ids=IDS, classes=CLASSES, **options):
     lines = lines_of(labels, ReadOptions(**options), (None, None))
-    return read_answers(lines, ids, classes, ids, "is unknown")
+    return read_answers(lines, ids, classes, "is unknown")
 
 
 def from_text(tmp_path, text, encoding="utf-8", **options):
-    (path := tmp_path / "labels.csv").write_bytes(text.encode(encoding))
+    """{N} stands for the key of id N."""
+    (path := tmp_path / "labels.csv").write_bytes(text.format(*map(key_of, IDS)).encode(encoding))
     return answers(path, **options)
 
 
@@ -26,22 +27,36 @@ def from_text(tmp_path, text, encoding="utf-8", **options):
 @pytest.mark.parametrize("separator", [",", ";", "\t"])
 def test_a_file_that_went_through_a_spreadsheet(tmp_path, encoding, separator):
     rows = [
-        "ID|Label|question|",
-        "04-Mar|True|5|",
-        "7|5|1|",
-        "a\\b.png| dog |2|",
-        "'=x|'=cat|3|",
-        "1.23457E+18|Not Sure|4|",
-        "é 5|naïve|6|",
-        "12.0||7|",
+        "ID|Label|key|",
+        "04-Mar|True|{4}|",
+        "7|5|{0}|",
+        "a\\b.png| dog |{1}|",
+        "'=x|'=cat|{2}|",
+        "1.23457E+18|Not Sure|{3}|",
+        "é 5|naïve|{5}|",
+        "12.0||{6}|",
         "|||",
     ]
     found = from_text(tmp_path, "\r\n".join(rows).replace("|", separator), encoding)
     assert found == {0: 0, 1: 2, 2: 1, 3: "not sure", 4: 3, 5: 4, 6: ""}
 
 
-def test_a_long_id_whose_last_digits_became_zeros(tmp_path):
-    assert from_text(tmp_path, "id,label,question\n1234567890123450000,Dog,4\n") == {3: 2}
+@pytest.mark.parametrize(
+    ("text", "row"),
+    [
+        ("id,label,key\n1234567890123450000,Dog,{3}\n", 3),
+        ("id,label,key\n12,Dog,{3}\n", 6),
+        ("key,label\n{1},Dog\n", 1),
+    ],
+)
+def test_a_key_counts_only_where_the_id_is_lost(tmp_path, text, row):
+    assert from_text(tmp_path, text) == {row: 2}
+
+
+def test_flags_for_the_training_data_do_not_hide_a_querys_columns(tmp_path):
+    text = "id,label,key,mine\n12,Dog,{6},05\n"
+    assert from_text(tmp_path, text, id_column="name", label_column="kind") == {6: 2}
+    assert from_text(tmp_path, text, label_column="mine") == {6: 0}
 
 
 @pytest.mark.parametrize(
@@ -70,8 +85,9 @@ def test_every_form_in_python(tmp_path):
     ("text", "message"),
     [
         ("id,label\n12,Dog\n13,Dog\n", r"labels.csv, line 3: the id '13' is unknown"),
-        ("id,label,question\n99999,Dog,4\n", "the id '99999' is unknown"),
-        ("id,label,question\nother,Dog,5\n", "the id 'other' is unknown"),
+        ("id,label,key\n1.2E+18,Dog,k0123456789\n", "the id '1.2E.18' is unknown"),
+        ("id,label,key\n99999,Dog,{6}\n", "the id '99999' is unknown"),
+        ("id,label,key\nother,Dog,{4}\n", "the id 'other' is unknown"),
         ("id,label\n,Dog\n", "line 2: the id '' is unknown"),
         ("id,label\n12,Dgo\n", "line 2: 'Dgo' is not a class; give one of '05'"),
         ("id,label\n12,Dog\n007,05\n12,05\n", "line 4: gives '12' the label '05', but .*line 2"),
@@ -107,6 +123,6 @@ NAMES = st.text("aB0 1=-+'\",;.é<", min_size=1, max_size=6).filter(
 @given(st.lists(st.tuples(NAMES, NAMES), min_size=1, max_size=5, unique_by=lambda pair: pair[0]))
 def test_any_names_come_back_from_the_file_that_is_written(tmp_path_factory, pairs):
     ids, classes = [row_id for row_id, _ in pairs], sorted({label for _, label in pairs})
-    rows = [("id", "label", "question"), *((*pair, n) for n, pair in enumerate(pairs, 1))]
+    rows = [("id", "label", "key"), *((*pair, key_of(pair[0])) for pair in pairs)]
     found = from_text(tmp_path_factory.mktemp("any"), as_csv(rows), ids=ids, classes=classes)
     assert found == {place: classes.index(label) for place, (_, label) in enumerate(pairs)}

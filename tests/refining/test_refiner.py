@@ -48,6 +48,18 @@ def test_swapped_classes_are_renamed(order):
     assert (correction.order.tolist(), accuracy) == (order, 1)
 
 
+@pytest.mark.parametrize("wrong", range(11, 17))
+def test_the_estimate_is_of_the_delivered_model_where_a_swap_is_on_the_edge(wrong):
+    noise = np.random.default_rng(1).normal(size=(360, 50)).astype("f")
+    model = np.tile(np.float32([[0.99, 0.01], [0.01, 0.99]]), (180, 1))
+    labels = (np.arange(20) + (np.arange(20) < wrong)) % 2
+    correction, estimate = refiner_of(model, rows=noise).fit(
+        Answers(np.arange(20), labels, np.ones(20))
+    )
+    share = wrong / 20 if correction.order[0] else 1 - wrong / 20
+    assert estimate.value == pytest.approx(share, abs=0.1)
+
+
 def test_labels_find_the_better_candidate_where_the_rows_say_nothing():
     noise = np.random.default_rng(1).normal(size=(360, 50)).astype("f")
     guesses = np.random.default_rng(2).integers(3, size=360)

@@ -134,4 +134,4 @@ def test_it_shows_a_class_that_the_source_lacks_and_the_column_that_moved(tmp_pa
     shown = [int(row) for row in re.findall(r"row (\d+):", odd)]
     assert target.label[shown].tolist() == [3] * 12
     assert 15 < float(re.search(r"([\d.]+)% of the target lies further", odd)[1]) < 30
-    assert f"d {ks_2samp(source.d, target.d).statistic:.1%}" in moved
+    assert re.search(rf"Target ?d ?{ks_2samp(source.d, target.d).statistic:.1%}", moved)

@@ -72,10 +72,22 @@ def test_a_table_is_shown_as_it_was_written_and_by_what_moved():
     assert same["distance"] == pytest.approx(0)
 
 
-def test_ids_that_repeat_give_way_to_row_numbers():
-    table = pd.DataFrame({"id": list("abcc"), "x": [0.1, 0.5, 0.2, 0.7], "label": [0, 1, 0, 1]})
-    assert row_ids(read_inputs(table, table).target) == [0, 1, 2, 3]
-    assert row_ids(read_inputs(table, table[:3]).target) == ["a", "b", "c"]
+def test_an_id_that_repeats_cannot_be_taken_for_another_row():
+    table = pd.DataFrame({"id": [3, 0, 1, 1], "x": [0.1, 0.5, 0.2, 0.7], "label": [0, 1, 0, 1]})
+    assert row_ids(read_inputs(table, table).target) == ["3", "0", "1 (row 2)", "1 (row 3)"]
+
+
+def test_images_without_names_keep_the_numbers_that_they_were_read_with():
+    def encoded(shade):
+        Image.new("L", (4, 4), shade).save(content := io.BytesIO(), "png")
+        return {"bytes": content.getvalue(), "path": None}
+
+    table = pd.DataFrame({"image": [*map(encoded, range(9))], "label": np.arange(9) % 2})
+    inputs = read_inputs(table, table)
+    shades = [int(inputs.target.x.read(place).max()) for place in range(9)]
+    assert row_ids(inputs.target) == shades != sorted(shades)
+    (shown,) = exhibits(Schema.of(inputs), "target", inputs.target, np.array([0]))
+    assert shown["id"] == f"row {shades[0]}"
 
 
 def test_a_photo_is_shown_upright_and_in_proportion(tmp_path):
