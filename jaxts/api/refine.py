@@ -11,7 +11,8 @@ import numpy as np
 
 from jaxts.api.job import conclude
 from jaxts.api.labelling import DataAgain, Labelling
-from jaxts.data.answers import BLANK, NONE_OF_THESE, NOT_SURE, Labels, lines_of, read_answers
+from jaxts.data.answer_lines import Labels, lines_of
+from jaxts.data.answers import BLANK, NONE_OF_THESE, NOT_SURE, read_answers
 from jaxts.data.forms import Data
 from jaxts.errors import InputError
 from jaxts.refining.estimate import Estimate

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxts.data.answers import NONE_OF_THESE, NOT_SURE, SHEET_COLUMNS, key_of, spelling_of
+from jaxts.data.answer_lines import SHEET_COLUMNS
+from jaxts.data.answers import NONE_OF_THESE, NOT_SURE, key_of, spelling_of
 from jaxts.data.arrays import digest
 from jaxts.data.dataset import Label
 from jaxts.data.schema import Schema

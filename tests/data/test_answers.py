@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxts import InputError
-from jaxts.data.answers import key_of, lines_of, read_answers, spelling_of
+from jaxts.data.answer_lines import lines_of
+from jaxts.data.answers import key_of, read_answers, spelling_of
 from jaxts.data.options import ReadOptions
 from jaxts.data.spreadsheets import as_csv
 

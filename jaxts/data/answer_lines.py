@@ -1,0 +1,106 @@
+"""Pairs of an id and a label, as text, from whatever form a user gives them in."""
+
+import functools
+import math
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from jaxts.data.formats.delimited import read_delimited
+from jaxts.data.formats.header import Known
+from jaxts.data.formats.text import read_text
+from jaxts.data.forms import is_frame
+from jaxts.data.opening import is_text, opened
+from jaxts.data.options import ReadOptions
+from jaxts.data.tables.cells import Cells
+from jaxts.data.tables.names import LABEL_NAMES
+from jaxts.data.tables.table import Table, title
+from jaxts.errors import InputError
+
+Labels = str | os.PathLike[str] | Mapping[Any, Any] | Sequence[str | os.PathLike[str]] | Any
+"""Labels by id: a mapping, a Series, a DataFrame or a file with both columns, or a list."""
+SHEET_COLUMNS = ("id", "label", "key")  # that a query's file starts with
+_OTHER_LABELS = sorted(LABEL_NAMES)
+
+
+class Line(NamedTuple):
+    where: Callable[[], str]  # for a message; finding a file's line takes a pass over it
+    id: str
+    label: str
+    key: str = ""  # if it is from a query's file
+    may_be_header: bool = False
+
+
+def lines_of(labels: Labels, options: ReadOptions, like: tuple[str | None, ...]) -> Iterator[Line]:
+    """`like` are the names of the id column and the label column that training had."""
+    if isinstance(labels, list):
+        for one in labels:
+            yield from lines_of(one, options, like)
+    elif hasattr(labels, "items") and not is_frame(labels):
+        yield from (
+            Line(lambda: "labels", _text(key), _text(label)) for key, label in labels.items()
+        )
+    elif isinstance(labels, str | os.PathLike) or is_frame(labels):
+        yield from _lines_of_table(labels, options, like)
+    else:
+        kind = type(labels).__name__
+        raise InputError(f"labels must be a mapping from ids to labels, or a file, not {kind}")
+
+
+def _text(value: Any) -> str:
+    is_missing = value is None or (isinstance(value, float) and math.isnan(value))
+    return "" if is_missing else str(value)
+
+
+def _lines_of_table(data: Any, options: ReadOptions, like: tuple[str | None, ...]) -> list[Line]:
+    table, places = _with_columns(data, options, like)
+    body = table.load(range(table.width))
+    columns = [Cells(body.columns[place], "", table, body.where).texts() for place in places]
+
+    def where(row: int) -> str:
+        return f"{table.name}, {body.where(row)}"
+
+    rows = enumerate(zip(*columns, strict=True))
+    lines = [Line(functools.partial(where, row), *cells) for row, cells in rows]
+    return lines if table.header else [lines[0]._replace(may_be_header=True), *lines[1:]]
+
+
+def _with_columns(
+    data: Any, options: ReadOptions, like: tuple[str | None, ...]
+) -> tuple[Table, list[int]]:
+    """The table, and the places of its ids, its labels and any keys."""
+    given = options.id_column, options.label_column
+    usual = _titles("id", like[0], "file", "path", "key"), _titles("label", like[1], *_OTHER_LABELS)
+    known = Known({*_titles(*given), *usual[0], *usual[1]})
+    table = _table(data, options, known)
+    header = _titles(*(name or "unnamed" for name in table.header or ()))
+
+    def find(flag: str | None, others: list[str]) -> int | None:
+        # A flag may be meant for the training data, which a query's file does not go by.
+        others = others if flag is None or {*SHEET_COLUMNS} <= {*header} else []
+        return next((header.index(name) for name in _titles(flag) + others if name in header), None)
+
+    ids, labels = map(find, given, usual)
+    if table.width == 2 and not any(given):
+        if ids is None and labels is None:  # only its content can show a first row to be a header
+            table = _table(data, options, known._replace(header=False))
+        ids = int(labels == 0) if ids is None else ids
+        labels = 1 - ids
+    if ids is None or labels is None:
+        role, flag = ("id", given[0]) if ids is None else ("label", given[1])
+        advice = "" if flag else f"; name it so, or give --{role}-column"
+        raise InputError(f"{table.name}: has no column {flag or role!r}{advice}")
+    return table, [ids, labels, header.index("key")] if "key" in header else [ids, labels]
+
+
+def _titles(*names: str | None) -> list[str]:
+    return [title(name).lower() for name in names if name]
+
+
+def _table(data: Any, options: ReadOptions, known: Known) -> Table:
+    if not is_frame(data) and (path := Path(data)).is_file() and is_text(path):
+        return read_delimited(read_text(path, options.charset), known)
+    if not isinstance(table := opened(data, "labels", "ignored", options, known), Table):
+        raise InputError(f"{table.name}: is not a table of ids and labels")
+    return table
