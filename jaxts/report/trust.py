@@ -11,6 +11,7 @@ from jaxts.store.ledger import Ledger, Step
 
 _MOST_RENAMED = 6
 _FEW_LABELS = 10
+_NOTICEABLE = 0.02  # of accuracy
 
 
 def unadapted_name(manifest: Manifest, reference: Key | None) -> str:
@@ -51,6 +52,11 @@ def remarks(manifest: Manifest, ledger: Ledger, step: Step) -> list[str]:
         found.append(
             f"No query asked for {own:,} of the {step.labels:,} labels. The estimate assumes that "
             "you drew those rows at random; if you chose hard, easy or typical ones, it is biased."
+        )
+    if step.accuracy.value + _NOTICEABLE < step.before.value < step.accuracy.high:
+        found.append(
+            "The refined model tested lower than the one before it, but by no more than chance "
+            "explains. The test understates what labels gain, so ask for more before you undo."
         )
     if step.labels < _FEW_LABELS:
         found.append("With so few labels, the estimate rests mostly on the model's own confidence.")
