@@ -4,7 +4,7 @@ import functools
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from flax import nnx
@@ -40,11 +40,11 @@ class DataAgain(NamedTuple):
     options: ReadOptions = ReadOptions()
 
     @classmethod
-    def of(cls, source: Data | None, target: Data | None, keywords: dict[str, Any]) -> "DataAgain":
-        own = [keywords.pop(name, None) for name in ("task", "encoder")]
-        if own[0] is None and (source is None) != (target is None):
+    def of(cls, source: Data | None, target: Data | None, keywords: dict[str, Any]) -> Self:
+        task, encoder = keywords.pop("task", None), keywords.pop("encoder", None)
+        if task is None and (source is None) != (target is None):
             raise InputError("give both the source and the target that training had, or neither")
-        return cls(source, target, *own, ReadOptions.of(keywords))  # type: ignore[call-arg]
+        return cls(source, target, task, encoder, ReadOptions.of(keywords))
 
 
 class Work(NamedTuple):

@@ -15,7 +15,7 @@ from jaxts.refining.strata import choose
 from jaxts.report.questions import Sheet
 from jaxts.store.excerpt import SHOWN_ROWS
 from jaxts.store.ledger import Question
-from jaxts.store.opening import locked, open_folder
+from jaxts.store.opening import locked_run
 
 
 class Asked(NamedTuple):
@@ -52,8 +52,7 @@ def ask(path: Path, count: int, seed: int, again: DataAgain) -> Asked:
     for name, value, least in (("count", count, 1), ("seed", seed, 0)):
         if not (isinstance(value, int | np.integer) and value >= least):
             raise InputError(f"{name} must be a whole number from {least} up, not {value!r}")
-    open_folder(path).manifest()  # or the lock would be left in a stranger's folder
-    with locked(path):
+    with locked_run(path):
         labelling = Labelling(path, again)
         ledger, excerpt = labelling.ledger, labelling.excerpt()
         number = max((question.query for question in ledger.questions), default=0) + 1

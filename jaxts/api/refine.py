@@ -21,7 +21,7 @@ from jaxts.report import trust
 from jaxts.runner.exhibits import row_ids
 from jaxts.store.folder import Folder
 from jaxts.store.ledger import Given, Ledger, Question, Step
-from jaxts.store.opening import locked, open_folder
+from jaxts.store.opening import locked_run, open_folder
 
 MAX_LABELS = 4_000
 
@@ -73,8 +73,7 @@ def refine(
         InputError: for an unknown id or class, or two answers for one row. Nothing has changed.
     """
     again, path = DataAgain.of(source, target, options), Path(folder)
-    open_folder(path).manifest()  # or the lock would be left in a stranger's folder
-    with locked(path):
+    with locked_run(path):
         labelling = Labelling(path, again)
         ledger, (new, blank) = labelling.ledger, _read(labelling, labels, again)
         answers = {given.row: given for given in (ledger.current.answers if ledger.current else ())}
@@ -101,8 +100,7 @@ def refine(
 
 def undo_refine(folder: str | os.PathLike[str]) -> int:
     """Go back to the model from before the latest `refine`, and return how many labels that has."""
-    open_folder(path := Path(folder)).manifest()
-    with locked(path):
+    with locked_run(path := Path(folder)):
         ledger = Ledger.of(opened := open_folder(path))
         if ledger.current is None:
             raise InputError(f"{path}: has no refinement to undo")
@@ -128,22 +126,20 @@ def _read(labelling: Labelling, labels: Labels, again: DataAgain) -> tuple[list[
             f"{schema.target.name}, give the --source and the --target that training had"
         )
     found = read_answers(lines, ids, schema.classes, unknown)
-    given = [
-        Given(
-            rows[p], ids[p], *((None, own) if isinstance(own, str) else (schema.classes[own], None))
-        )
-        for p, own in found.items()
-        if own != BLANK
+    answers = [
+        Given(rows[place], ids[place], None, answer)
+        if isinstance(answer, str)
+        else Given(rows[place], ids[place], schema.classes[answer], None)
+        for place, answer in found.items()
+        if answer != BLANK
     ]
-    return given, len(found) - len(given)
+    return answers, len(found) - len(answers)
 
 
 def _check_count(new: Sequence[Given], answers: Sequence[Given], blank: int) -> None:
     count = sum(given.skipped is None for given in answers)
     if not (new and count):
-        skipped = collections.Counter(repr(given.skipped) for given in new) + collections.Counter(
-            blank=blank
-        )
+        skipped = collections.Counter([repr(given.skipped) for given in new] + ["blank"] * blank)
         only = ", ".join(f"{number:,} {name}" for name, number in skipped.items())
         raise InputError(f"labels: no row is given a class{f', only {only}' if only else ''}")
     if count > MAX_LABELS:
@@ -159,10 +155,8 @@ def _fit(labelling: Labelling, answers: list[Given]) -> Step:
     labelled = sorted(given for given in answers if given.skipped is None)
     work = labelling.work(rows := [given.row for given in labelled])
     indices = np.array([classes.index(given.label) for given in labelled])
-    own, refiner = (
-        Answers(work.places(rows), indices, weights_of(rows, ledger.questions)),
-        work.refiner,
-    )
+    own = Answers(work.places(rows), indices, weights_of(rows, ledger.questions))
+    refiner = work.refiner
     correction, accuracy = refiner.fit(own)
     used = correction.weights > 0
     step = Step(

@@ -43,6 +43,12 @@ def locked(path: Path) -> contextlib.AbstractContextManager[object]:
         raise InputError(f"{path}: another process is training in this folder") from None
 
 
+def locked_run(path: Path) -> contextlib.AbstractContextManager[object]:
+    """As `locked`, but it leaves no lock file in a folder that is no run."""
+    open_folder(path).manifest()
+    return locked(path)
+
+
 def migrated(path: Path) -> Folder:
     """Of the current format. The caller holds the lock."""
     if isinstance(folder := open_folder(path), Format1Folder):

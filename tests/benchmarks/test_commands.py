@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import jaxts
-from benchmarks import reporting
+from benchmarks import reporting, waiting
 from benchmarks.baselines.sklearn_score import released_score
 from benchmarks.score import candidate
 
@@ -59,3 +59,20 @@ def test_a_table_takes_values_of_any_type(capsys):
         "None",
         "|",
     ]
+
+
+def test_a_wait_is_for_that_clones_code_and_ends_at_its_file(tmp_path):
+    (clone := tmp_path / "clone").mkdir()
+    (clone / "slow.py").write_text(
+        "import os, time\n"
+        "open('part', 'w').write(os.environ['JAXTS_CACHE'])\n"
+        "os.rename('part', 'first')\n"
+        "time.sleep(60)\n"
+        "open('second', 'w')\n"
+    )
+    user = waiting._User(clone, tmp_path)
+    user.seconds("slow", until="first")
+    assert (tmp_path / "first").read_text() == str(tmp_path / "cache")
+    assert not (tmp_path / "second").exists()
+    with pytest.raises(SystemExit, match="absent failed"):
+        user.seconds("absent")
