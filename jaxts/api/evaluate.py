@@ -78,6 +78,8 @@ def _measurable(labelling: Labelling, dataset: Dataset) -> tuple[Dataset, list[s
     if seen := _seen_rows(labelling, dataset):
         dataset = dataset.take(np.delete(np.arange(len(dataset)), seen))
         notes.append(f"{dataset.name}: left out {len(seen):,} rows that refined the model")
+    elif labelling.ledger.current and not labelling.has_rows:
+        notes.append("without its excerpt, the folder cannot leave out rows that refined the model")
     if not len(dataset):
         raise InputError(f"{dataset.name}: every one of its labels was given to refine")
     labels, unknown = dataset.require_labels(), []

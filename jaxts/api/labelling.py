@@ -94,7 +94,8 @@ class Labelling:
             return self._excerpt.notes.candidates, self._excerpt.notes.reference
         selector = Selector(self.manifest, self.folder.records())
         delivered, kept = self.folder.delivered(self.summary), self.folder.files("checkpoints")
-        return candidates_of(selector, delivered, kept)
+        fitted_on = [step.features for step in self.ledger.steps[:1]]  # of an excerpt now deleted
+        return candidates_of(selector, [*fitted_on, *delivered], kept)
 
     def excerpt(self, with_rows: Sequence[int] = ()) -> Excerpt:
         if self._excerpt and np.isin(with_rows, self._excerpt.rows).all():

@@ -13,7 +13,6 @@ from jaxts.errors import InputError
 from jaxts.files import write_atomically
 from jaxts.refining.strata import choose
 from jaxts.report.questions import Sheet
-from jaxts.store.excerpt import SHOWN_ROWS
 from jaxts.store.ledger import Question
 from jaxts.store.opening import locked_run
 
@@ -74,7 +73,7 @@ def _chosen(
 ) -> tuple[np.ndarray, np.ndarray]:
     ledger = labelling.ledger
     answers = ledger.current.answers if ledger.current else []
-    free = ledger.free(labelling.excerpt().rows[:SHOWN_ROWS])
+    free = ledger.free(labelling.excerpt().shown)
     if count > len(free):
         raise InputError(
             f"{labelling.folder.path}: has {len(free):,} rows left to ask about, not {count:,}; "

@@ -13,9 +13,9 @@ from jaxts.report import sections, target, trials, trust
 from jaxts.report.rendering import rendered
 from jaxts.selection.records import BASELINE, Key
 from jaxts.selection.selector import Selector
-from jaxts.store.excerpt import SHOWN_ROWS, Excerpt
+from jaxts.store.excerpt import Excerpt
 from jaxts.store.folder import Folder, read_json
-from jaxts.store.ledger import Ledger
+from jaxts.store.ledger import Ledger, Step
 from jaxts.store.opening import open_folder
 from jaxts.store.views import View
 
@@ -74,10 +74,13 @@ def _contents(folder: Folder, manifest: Manifest, summary: dict[str, Any] | None
             "headline": f"Chosen checkpoint{'' if summary else ' so far'}: step {chosen.step:,}",
             "reasons": decision.reasons + [alone] * trial.sees_target,
         }
-    if summary and (excerpt := Excerpt.load(folder)):
-        own |= _of_excerpt(folder, manifest, excerpt, summary, own["headline"])
-    elif latest := view(after):
+    ledger, excerpt = Ledger.of(folder), Excerpt.load(folder) if summary else None
+    if summary and excerpt:
+        own["target"] = target.of_excerpt(manifest, excerpt, folder.delivered(summary), ledger)
+    elif not ledger.current and (latest := view(after)):
         own["target"] = target.of_view(manifest, latest)
+    if step := ledger.current:
+        own |= {"verdict": own["headline"], **_of_labels(manifest, ledger, step, excerpt)}
     return {
         "shown": trial,
         "reasons": decision.reasons,
@@ -91,20 +94,14 @@ def _contents(folder: Folder, manifest: Manifest, summary: dict[str, Any] | None
     } | own
 
 
-def _of_excerpt(
-    folder: Folder, manifest: Manifest, excerpt: Excerpt, summary: dict[str, Any], headline: str
+def _of_labels(
+    manifest: Manifest, ledger: Ledger, step: Step, excerpt: Excerpt | None
 ) -> dict[str, Any]:
-    ledger = Ledger.of(folder)
-    found = {"target": target.of_excerpt(manifest, excerpt, folder.delivered(summary), ledger)}
-    if (step := ledger.current) is None:
-        return found
-    return found | {
+    rows_left = manifest.schema.target.rows - len(step.answers)
+    return {
         "headline": trust.headline(step.accuracy, step.skipped(NONE_OF_THESE)),
-        "verdict": headline,
         "step": step,
-        "advice": trust.advice(
-            step.labels_to_halve, manifest.schema.target.rows - len(step.answers)
-        ),
-        "next_count": min(step.labels_to_halve, len(ledger.free(excerpt.rows[:SHOWN_ROWS]))),
+        "advice": trust.advice(step.labels_to_halve, rows_left),
+        "next_count": excerpt and min(step.labels_to_halve, len(ledger.free(excerpt.shown))),
         "remarks": trust.remarks(manifest, ledger, step),
     }

@@ -3,8 +3,9 @@
 import base64
 import dataclasses
 import hashlib
-import importlib.resources
+import itertools
 import shlex
+from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
@@ -36,14 +37,14 @@ class Sheet:
         return [self.excerpt.notes.ids[place] for place in self.places]
 
     def csv(self) -> bytes:
-        return self._encoded(as_csv(self._lines()))
+        text = as_csv(self._lines())
+        return (_MARK * (not text.isascii()) + text).encode(errors="replace")
 
     def page(self, folder: Path) -> str:
         classes, notes = self.schema.classes, self.excerpt.notes
         others = {name: spelling_of(name, classes) for name in (NOT_SURE, NONE_OF_THESE)}
-        script = (importlib.resources.files(__package__) / "templates/labelling.js").read_text(
-            "utf-8"
-        )
+        script = (files(__package__) / "templates/labelling.js").read_text("utf-8")
+        examples = itertools.chain(notes.examples, itertools.repeat([]))  # the last may have none
         lines = [[str(guarded(cell)) for cell in line] for line in self._lines()]
         return rendered(
             "labelling.html",
@@ -51,14 +52,7 @@ class Sheet:
             folder=shlex.quote(str(folder)),
             exhibits=self._exhibits,
             columns=notes.columns,
-            classes=[
-                (
-                    label,
-                    guarded(label),
-                    notes.examples[place] if place < len(notes.examples) else [],
-                )
-                for place, label in enumerate(classes)
-            ],
+            classes=[*zip(classes, map(guarded, classes), examples, strict=False)],
             others=others,
             lines=lines,
             storage=digest([lines, classes, self.schema.target.sha256]),
@@ -79,7 +73,3 @@ class Sheet:
             shown = [own["text"]] if "text" in own else []
             lines.append([row_id, "", key_of(row_id), *shown, *own.get("cells", ())])
         return lines
-
-    @staticmethod
-    def _encoded(text: str) -> bytes:
-        return (_MARK * (not text.isascii()) + text).encode(errors="replace")

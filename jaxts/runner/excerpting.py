@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 
 import numpy as np
 
+from jaxts.config.manifest import Manifest
 from jaxts.data.arrays import subset
 from jaxts.models.heads import HeadOutput
 from jaxts.models.parts import Variables
@@ -19,7 +20,8 @@ from jaxts.selection.selector import Selector
 from jaxts.store.excerpt import SHOWN_ROWS, Excerpt, Notes
 from jaxts.store.exhibits import LARGE, Exhibit, small
 
-_MOST_ROWS, _MOST_VALUES = 2**16, 2**24  # of two bytes
+_MOST_ROWS = 2**16
+_USUAL_VALUES, _MOST_VALUES = 2**24, 2**26  # of two bytes; the second, to have enough rows to show
 _MOST_PICTURES = 4_096  # where each takes a pass through a network on pixels
 _SOURCE_ROWS = 2_048
 _MOST_EXAMPLES, _EXAMPLES_IN_ALL = 3, 1_000
@@ -49,11 +51,9 @@ def make_excerpt(
 
     width = 2 * len(network.class_weights(variables[lead].params))  # features are in float32
     width += (len(candidates) + 1) * network.classes + data.target.shape[1] * manifest.takes_rows
-    most = _MOST_ROWS if manifest.takes_rows else _MOST_PICTURES
-    most = max(SHOWN_ROWS, min(most, _MOST_VALUES // width))
-    drawn = np.random.RandomState(0).permutation(len(target))[:most]
+    drawn = np.random.RandomState(0).permutation(len(target))[: _row_count(manifest, width)]
     rows = np.concatenate([drawn, np.setdiff1d(np.fromiter(also, int), drawn)])
-    shown = rows[:SHOWN_ROWS]
+    shown = drawn[:SHOWN_ROWS]
 
     def outputs(key: Key) -> HeadOutput:
         own = subset(prepared.data(manifest.trials[key[0]].sees_target).target, rows)
@@ -69,7 +69,7 @@ def make_excerpt(
 
     # Adaptation draws any row towards a class, so feature rows are compared as they came.
     features, inputs = np.asarray(found[0].features), np.zeros((len(rows), 0))
-    places = by_class(data.source_labels, _SOURCE_ROWS)
+    places = by_class(data.source_labels, min(_SOURCE_ROWS, _MOST_VALUES // width))
     if manifest.takes_rows:
         inputs, of_source = data.target[rows], data.source[places]
     else:
@@ -101,6 +101,12 @@ def make_excerpt(
         baseline,
         notes,
     )
+
+
+def _row_count(manifest: Manifest, width: int) -> int:
+    scored = manifest.settings["score_rows"]
+    most = _MOST_ROWS if manifest.takes_rows else min(_MOST_PICTURES, scored)
+    return max(min(most, _USUAL_VALUES // width), min(SHOWN_ROWS, _MOST_VALUES // width))
 
 
 def _typical(prepared: Prepared, places: np.ndarray, features: np.ndarray) -> list[list[Exhibit]]:

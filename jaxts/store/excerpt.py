@@ -54,6 +54,11 @@ class Excerpt:
             keys: Any = {"candidates": [*map(tuple, stored["candidates"])], "reference": reference}
             return cls(**arrays, notes=Notes(**stored | keys))
 
+    @property
+    def shown(self) -> np.ndarray:
+        """The numbers of the rows that have exhibits, which come first."""
+        return self.rows[: len(self.notes.exhibits)]
+
     def probabilities_of(self, keys: list[Key], places: Any = slice(None)) -> np.ndarray:
         """[len(keys), N, K]."""
         own = self.probabilities[[*map(self.notes.candidates.index, keys)]]

@@ -191,7 +191,7 @@ def test_no_other_target_label_has_a_part(folder, tmp_path):
 
 def test_a_large_target_is_kept_in_part_and_can_be_given_again(tmp_path, monkeypatch):
     monkeypatch.setattr("jaxts.runner.excerpting.SHOWN_ROWS", 30)
-    monkeypatch.setattr("jaxts.runner.excerpting._MOST_VALUES", 50 * (6 + 2 * 3 + 2 * 3))
+    monkeypatch.setattr("jaxts.runner.excerpting._USUAL_VALUES", 50 * (6 + 2 * 3 + 2 * 3))
     folder = jaxts.fit(SOURCE, TARGET, method="teacher", out=tmp_path, progress=False).folder
     kept = Labelling(folder, DataAgain()).excerpt().rows
     own = {row: TRUTH[row] for row in np.setdiff1d(range(150), kept)[:20]}
@@ -203,6 +203,29 @@ def test_a_large_target_is_kept_in_part_and_can_be_given_again(tmp_path, monkeyp
     assert any("assumes that you drew those rows at random" in note for note in result.notes)
     assert jaxts.refine(folder, {kept[0]: TRUTH[kept[0]]}).labels == 21
     assert accuracy(jaxts.load(folder)) > 0.9
+
+
+def test_very_wide_rows_are_kept_within_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("jaxts.runner.excerpting._USUAL_VALUES", 1)
+    monkeypatch.setattr("jaxts.runner.excerpting._MOST_VALUES", 10 * (6 + 2 * 3 + 2 * 3))
+    jaxts.fit(SOURCE, TARGET, method="teacher", out=tmp_path, progress=False)
+    jaxts.refine(tmp_path, dict(enumerate(TRUTH)), source=SOURCE, target=TARGET)
+    jaxts.undo_refine(tmp_path)
+    with pytest.raises(jaxts.InputError, match="has 10 rows left to ask about"):
+        jaxts.query(tmp_path)
+
+
+def test_a_refined_folder_whose_excerpt_was_deleted(folder):
+    jaxts.select(folder, by="source_accuracy")
+    result = jaxts.refine(folder, answered(folder))
+    balance = text_of(folder).split("Predictions on")[1].split("Examples from")[0]
+    (folder / "excerpt.safetensors").unlink()
+    assert main(["report", str(folder)]) == 0
+    assert f"Estimated accuracy: {result.accuracy}" in text_of(folder)
+    assert "cannot leave out" in jaxts.evaluate(folder, (TARGET, TRUTH)).notes[0]
+    jaxts.query(folder, 5, source=SOURCE, target=TARGET)
+    assert main(["report", str(folder)]) == 0
+    assert balance in text_of(folder)
 
 
 def test_a_run_on_pixels(finished_run, tmp_path):
