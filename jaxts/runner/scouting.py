@@ -35,6 +35,7 @@ from jaxts.training.optimizer import Optimization
 from jaxts.training.recipe import Plan, Recipe
 
 _MOST_SOURCE_ROWS = 2_048  # that place the classes among its features; or 8 for each class
+_MOST_STEPS_A_CALL = 100
 # A skill is the mean recall on held-out source rows, scaled to 0 for guessing and 1 for all right.
 _SKILLED = 0.85
 _CLEARLY_BETTER = 0.05
@@ -108,11 +109,11 @@ def _guessed(
 
 
 def _recipe(prepared: Prepared, augmentation: Augmentation) -> Recipe:
-    """For half of the steps, in calls of one length."""
+    """For half of the steps, in calls of one length, however often the run is evaluated."""
     settings = prepared.manifest.settings
     plan, architecture = section_of(Plan, settings), section_of(Architecture, settings)
     half = math.ceil(plan.steps / 2)
-    calls = math.ceil(half / plan.eval_every)
+    calls = math.ceil(half / _MOST_STEPS_A_CALL)
     plan = dataclasses.replace(plan, steps=half // calls * calls, eval_every=half // calls)
     return Recipe(
         plan, architecture, section_of(Optimization, settings), augmentation, SourceOnly()

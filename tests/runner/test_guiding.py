@@ -7,6 +7,7 @@ from benchmarks.training import prepared_for
 from jaxts.data.inputs import read_inputs
 from jaxts.methods import RCA
 from jaxts.runner.guiding import Guiding
+from jaxts.runner.trainer import Outcome, Trainer
 from tests.samples import TINY, bars, blobs, metrics, shifted_bars
 
 
@@ -27,6 +28,21 @@ def test_a_scout_finds_the_balance_of_images_and_both_domains_are_drawn_by_it():
     roots = np.sqrt(np.array([0, 0.8, 0.2]) + 0.1 / 3)
     np.testing.assert_allclose(drawn_shares(guide.source), roots / roots.sum(), atol=0.03)
     np.testing.assert_allclose(drawn_shares(guide.target), [0, 0.65, 0.35], atol=0.1)
+
+
+@pytest.mark.parametrize("eval_every", [1, 7, 350, 10**9])
+def test_a_scouts_length_does_not_depend_on_how_often_the_run_is_evaluated(eval_every, monkeypatch):
+    calls = []
+
+    def advance(trainer, count):
+        calls.append(count)
+        return [Outcome(jax.device_get(trainer._state), {}, None)]
+
+    monkeypatch.setattr(Trainer, "advance", advance)
+    monkeypatch.setattr("jaxts.runner.scouting._SKILLED", -np.inf)  # so there is no second scout
+    source, (target, _) = shifted_bars()
+    guide_for(source, target, **TINY | {"steps": 1200, "eval_every": eval_every})
+    assert calls == [100] * 6
 
 
 @pytest.mark.extended
