@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from jaxts.api.labelling import DataAgain, Labelling
-from jaxts.api.predictor import Inputs, load, runnable
-from jaxts.data.dataset import Dataset, Label, UnknownLabelError, listed
+from jaxts.api.predictor import Inputs, stored_model
+from jaxts.data.dataset import Dataset, Label, listed
 from jaxts.data.forms import Data
 from jaxts.errors import InputError
 from jaxts.refining.measures import Measures
@@ -50,7 +50,8 @@ def evaluate(
         **options: `encoder`, as for `load`; `pixel_range`; and how to read it, as for `fit`.
     """
     pixels, again = options.pop("pixel_range", None), DataAgain.of(source, target, options)
-    labelling, predictor = Labelling(Path(folder), again), load(folder, encoder=again.encoder)
+    labelling = Labelling(Path(folder), again)
+    predictor = stored_model(labelling.folder, labelling.runnable, labelling.summary)
     dataset = labelling.manifest.schema.read(data, again.options, "required")
     dataset, notes = _measurable(labelling, dataset)
     dataset = dataset if pixels is None else dataset.with_pixel_range(*pixels)
@@ -59,7 +60,7 @@ def evaluate(
     def measures(logits: np.ndarray) -> Measures:
         return Measures.of(labels, logits.argmax(axis=1), confidence_of(logits), logits.shape[1])
 
-    unadapted = _unadapted_logits(labelling, inputs, again)
+    unadapted = _unadapted_logits(labelling, inputs)
     if unadapted is None:
         notes.append("to compare with not adapting, give the --source and --target of training")
     return Evaluation(
@@ -82,13 +83,9 @@ def _measurable(labelling: Labelling, dataset: Dataset) -> tuple[Dataset, list[s
         notes.append("without its excerpt, the folder cannot leave out rows that refined the model")
     if not len(dataset):
         raise InputError(f"{dataset.name}: every one of its labels was given to refine")
-    labels, unknown = dataset.require_labels(), []
-    for label, row in zip(*np.unique(labels, return_index=True), strict=True):
-        try:
-            dataclasses.replace(dataset, labels=labels[[row]]).class_indices(schema.classes)
-        except UnknownLabelError:
-            unknown.append(label)
-    if (strange := np.isin(labels, unknown)).all():
+    strange = dataset.outside_of(schema.classes)
+    unknown = np.unique(dataset.require_labels()[strange]).tolist()
+    if strange.all():
         raise InputError(
             f"{dataset.name}: has the labels {listed(unknown)}, but the classes are "
             f"{listed(schema.classes)}"
@@ -105,8 +102,8 @@ def _seen_rows(labelling: Labelling, dataset: Dataset) -> list[int]:
     """One of the same content for each that refined the model. More are equal by chance."""
     if not ((step := labelling.ledger.current) and labelling.has_rows):
         return []
-    excerpt, labelled = labelling.excerpt(), [own.row for own in step.answers if not own.skipped]
-    left = collections.Counter(excerpt.digests[np.isin(excerpt.rows, labelled)].tolist())
+    excerpt = labelling.excerpt()
+    left = collections.Counter(excerpt.digests[np.isin(excerpt.rows, step.labelled_rows)].tolist())
     found = []
     for row, content in enumerate(dataset.row_digests().tolist()):
         if left[content]:
@@ -115,9 +112,9 @@ def _seen_rows(labelling: Labelling, dataset: Dataset) -> list[int]:
     return found
 
 
-def _unadapted_logits(labelling: Labelling, inputs: Inputs, again: DataAgain) -> np.ndarray | None:
+def _unadapted_logits(labelling: Labelling, inputs: Inputs) -> np.ndarray | None:
     if key := labelling.candidates[1]:
-        manifest = runnable(labelling.folder, again.encoder)
+        manifest = labelling.runnable
         model = manifest.network(key[0]), labelling.folder.weights(manifest, key)
         return np.asarray(infer(*model, inputs(False), features=False).logits)
     if not labelling.has_rows:

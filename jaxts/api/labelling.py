@@ -10,6 +10,7 @@ import numpy as np
 from flax import nnx
 
 from jaxts.api.predictor import runnable
+from jaxts.config.manifest import Manifest
 from jaxts.data.formats import bundled
 from jaxts.data.forms import Data
 from jaxts.data.inputs import Inputs
@@ -51,6 +52,7 @@ class Work(NamedTuple):
     refiner: Refiner
     candidates: list[Key]
     rows: np.ndarray  # [N] the numbers in the target of the refiner's rows
+    in_excerpt: np.ndarray  # [N] their places there
     unadapted: np.ndarray  # [N, K] probabilities
 
     def places(self, rows: Iterable[int]) -> np.ndarray:
@@ -83,6 +85,11 @@ class Labelling:
             return None
         return schema.read_again(source, target, options)
 
+    @functools.cached_property
+    def runnable(self) -> Manifest:
+        """The manifest, with the code of any own encoder."""
+        return runnable(self.folder, self._again.encoder)
+
     @property
     def has_rows(self) -> bool:
         return bool(self._excerpt or self.inputs)
@@ -95,7 +102,7 @@ class Labelling:
         selector = Selector(self.manifest, self.folder.records())
         delivered, kept = self.folder.delivered(self.summary), self.folder.files("checkpoints")
         fitted_on = [step.features for step in self.ledger.steps[:1]]  # of an excerpt now deleted
-        return candidates_of(selector, [*fitted_on, *delivered], kept)
+        return candidates_of(selector, [*fitted_on, *delivered], selector.choices() & set(kept))
 
     def excerpt(self, with_rows: Sequence[int] = ()) -> Excerpt:
         if self._excerpt and np.isin(with_rows, self._excerpt.rows).all():
@@ -105,7 +112,7 @@ class Labelling:
                 f"{self.folder.path}: keeps no rows of its data; give the --source and the "
                 "--target that training had"
             )
-        manifest = runnable(self.folder, self._again.encoder)
+        manifest = self.runnable
         stored = Preprocessing.stored_in(self.folder, manifest)
         prepared = Prepared(manifest, self.inputs, None, stored)
         weights = functools.partial(self.folder.weights, manifest)
@@ -127,9 +134,8 @@ class Labelling:
             np.arange(len(candidates)) < len(delivered),
             excerpt.blocks(places),
         )
-        return Work(
-            refiner, candidates, excerpt.rows[places], excerpt.unadapted[places].astype("f")
-        )
+        unadapted = excerpt.unadapted[places].astype("f")
+        return Work(refiner, candidates, excerpt.rows[places], places, unadapted)
 
     def save(self) -> None:
         folder = migrated(self.folder.path)

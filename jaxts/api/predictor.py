@@ -19,6 +19,7 @@ from jaxts.data.options import ReadOptions
 from jaxts.errors import InputError
 from jaxts.models.network import Domain, HeadName
 from jaxts.models.parts import OwnEncoder, Variables
+from jaxts.refining.correction import softmax
 from jaxts.runner.inference import averaged_logits, confidence_of, infer
 from jaxts.runner.keeping import Keeper
 from jaxts.runner.preprocessing import Preprocessing
@@ -41,8 +42,7 @@ class Predictions(NamedTuple):
     @property
     def probabilities(self) -> np.ndarray:
         """[N, K], in the order of `Predictor.classes`. They are not calibrated."""
-        odds = np.exp(self.logits.astype(np.float64) - self.logits.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+        return softmax(self.logits.astype(np.float64))
 
 
 class Predictor:

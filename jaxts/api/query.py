@@ -72,14 +72,13 @@ def _chosen(
     labelling: Labelling, count: int, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     ledger = labelling.ledger
-    answers = ledger.current.answers if ledger.current else []
     free = ledger.free(labelling.excerpt().shown)
     if count > len(free):
         raise InputError(
             f"{labelling.folder.path}: has {len(free):,} rows left to ask about, not {count:,}; "
             "refine also takes labels for rows of your own choice"
         )
-    labelled = [given.row for given in answers if given.skipped is None]
+    labelled = ledger.current.labelled_rows if ledger.current else []
     work = labelling.work(labelled)
     present = _present_model(labelling, work)
     return choose(work.refiner, present, free, work.places(labelled), count, random)
@@ -89,6 +88,5 @@ def _present_model(labelling: Labelling, work: Work) -> np.ndarray:
     """Its [N, K] probabilities."""
     if (step := labelling.ledger.current) is None:
         return work.refiner.unrefined
-    excerpt = labelling.excerpt()
-    places = np.flatnonzero(np.isin(excerpt.rows, work.rows))
-    return excerpt.refined(step.candidates, labelling.ledger.correction(step), places)
+    correction = labelling.ledger.correction(step)
+    return labelling.excerpt().refined(step.candidates, correction, work.in_excerpt)

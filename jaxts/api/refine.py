@@ -20,7 +20,7 @@ from jaxts.refining.refiner import Answers
 from jaxts.report import trust
 from jaxts.runner.exhibits import row_ids
 from jaxts.store.folder import Folder
-from jaxts.store.ledger import Given, Ledger, Question, Step
+from jaxts.store.ledger import Given, Ledger, Question, Step, labelled
 from jaxts.store.opening import locked_run, open_folder
 
 MAX_LABELS = 4_000
@@ -137,7 +137,7 @@ def _read(labelling: Labelling, labels: Labels, again: DataAgain) -> tuple[list[
 
 
 def _check_count(new: Sequence[Given], answers: Sequence[Given], blank: int) -> None:
-    count = sum(given.skipped is None for given in answers)
+    count = len(labelled(answers))
     if not (new and count):
         skipped = collections.Counter([repr(given.skipped) for given in new] + ["blank"] * blank)
         only = ", ".join(f"{number:,} {name}" for name, number in skipped.items())
@@ -152,9 +152,9 @@ def _check_count(new: Sequence[Given], answers: Sequence[Given], blank: int) -> 
 def _fit(labelling: Labelling, answers: list[Given]) -> Step:
     """It is added to the ledger, which is yet to be saved."""
     ledger, classes = labelling.ledger, labelling.manifest.schema.classes
-    labelled = sorted(given for given in answers if given.skipped is None)
-    work = labelling.work(rows := [given.row for given in labelled])
-    indices = np.array([classes.index(given.label) for given in labelled])
+    usable = labelled(answers)
+    work = labelling.work(rows := [given.row for given in usable])
+    indices = np.array([classes.index(given.label) for given in usable])
     own = Answers(work.places(rows), indices, weights_of(rows, ledger.questions))
     refiner = work.refiner
     correction, accuracy = refiner.fit(own)

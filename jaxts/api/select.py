@@ -10,7 +10,7 @@ from jaxts.errors import InputError
 from jaxts.selection.selector import Selector
 from jaxts.selection.summary import summarize
 from jaxts.store.ledger import Ledger
-from jaxts.store.opening import locked, migrated, open_folder
+from jaxts.store.opening import locked_run, migrated, open_folder
 
 
 def select(folder: str | os.PathLike[str], *, by: str | None = None) -> SearchResult | Result:
@@ -24,10 +24,9 @@ def select(folder: str | os.PathLike[str], *, by: str | None = None) -> SearchRe
     Returns:
         What `adapt` or `fit` would. Its `model` is None if that needs your own encoder.
     """
-    manifest = open_folder(path := Path(folder)).manifest()
-    with locked(path):
+    with locked_run(path := Path(folder)):
         held = open_folder(path)
-        records, before = held.records(), held.summary()
+        manifest, records, before = held.manifest(), held.records(), held.summary()
         selector = Selector(manifest, records)
         if len(selector.ended) < len(manifest.trials) or not (before or manifest.is_search):
             raise InputError(f"{path}: the {manifest.kind} has not finished; repeat its command")

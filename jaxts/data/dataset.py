@@ -102,16 +102,17 @@ class Dataset:
 
     def class_indices(self, classes: tuple[Label, ...]) -> np.ndarray:
         """Each row's place in `classes`. Labels are matched by name, so 7 is "7"."""
-        places = {matched_by(label): place for place, label in enumerate(classes)}
-        places |= {label: place for place, label in enumerate(classes)}
-        present, rows = np.unique(self.require_labels(), return_inverse=True)
-        found = [places.get(label, places.get(matched_by(label))) for label in present.tolist()]
-        if None in found:
+        indices = self._places_in(classes)
+        if unknown := np.unique(self.require_labels()[indices < 0]).tolist():
             raise UnknownLabelError(
-                f"{self.name}: holds the label {present[found.index(None)].item()!r}, which is not "
-                "a class of the source; label both in the same way, or leave these labels out"
+                f"{self.name}: holds the label {unknown[0]!r}, which is not a class of the source; "
+                "label both in the same way, or leave these labels out"
             )
-        return np.array(found, np.int32)[rows]
+        return indices
+
+    def outside_of(self, classes: tuple[Label, ...]) -> np.ndarray:
+        """A mask of the rows whose label is none of these."""
+        return self._places_in(classes) < 0
 
     def take(self, rows: np.ndarray) -> "Dataset":
         """The rows that these indices, or this mask, select. Nothing is read."""
@@ -199,6 +200,14 @@ class Dataset:
         if (extra := width - x.shape[1]) <= 0:
             return self
         return dataclasses.replace(self, x=mapped(lambda r: np.pad(r, [(0, 0), (0, extra)]), x))
+
+    def _places_in(self, classes: tuple[Label, ...]) -> np.ndarray:
+        """−1 for a label that is none of them."""
+        places = {matched_by(label): place for place, label in enumerate(classes)}
+        places |= {label: place for place, label in enumerate(classes)}
+        present, rows = np.unique(self.require_labels(), return_inverse=True)
+        found = [places.get(label, places.get(matched_by(label), -1)) for label in present.tolist()]
+        return np.array(found, np.int32)[rows]
 
     def _table(self, otherwise: str) -> Rows:
         if isinstance(self.x, ImageFiles) or not self.is_table:

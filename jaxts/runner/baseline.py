@@ -1,11 +1,11 @@
 """A logistic regression on the source, for a folder that has no model which did not adapt."""
 
-import math
 import warnings
 
 import numpy as np
 
 from jaxts.data.arrays import Rows, chunks, subset
+from jaxts.refining.graph import spread_of
 from jaxts.runner.teaching import by_class
 
 _SIDE = 16  # that pixels are averaged down to
@@ -20,7 +20,7 @@ def fit_baseline(source: Rows, labels: np.ndarray) -> np.ndarray:
 
     kept = by_class(labels, min(_MOST_ROWS, _MOST_VALUES // _flat(source[:1]).shape[1]))
     rows = np.concatenate([*map(_flat, chunks(subset(source, kept)))])
-    centre, length = rows.mean(axis=0), math.sqrt(rows.var(axis=0).sum()) or 1
+    centre, length = rows.mean(axis=0), spread_of(rows)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         warnings.filterwarnings("ignore", "The number of unique classes")  # few rows of each
         model = LogisticRegression(C=_STRENGTH, class_weight="balanced")

@@ -28,10 +28,10 @@ _MOST_EXAMPLES, _EXAMPLES_IN_ALL = 3, 1_000
 
 
 def candidates_of(
-    selector: Selector, delivered: list[Key], kept: Collection[Key]
+    selector: Selector, delivered: list[Key], choices: Collection[Key]
 ) -> tuple[list[Key], Key | None]:
-    """Those delivered, then every rule's that is `kept`; and the one that did not adapt."""
-    found = list(dict.fromkeys([*delivered, *sorted(selector.choices() & set(kept))]))
+    """Those delivered, then the rules' `choices`; and the one that did not adapt."""
+    found = list(dict.fromkeys([*delivered, *sorted(choices)]))
     reference = selector.reference
     return found, reference.key if reference and reference.key in found else None
 

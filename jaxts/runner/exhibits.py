@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from jaxts.data.arrays import chunks, subset
+from jaxts.data.arrays import chunks
 from jaxts.data.dataset import Dataset, Label
 from jaxts.data.image_files import ImageFiles
 from jaxts.data.schema import Schema
@@ -65,7 +65,7 @@ def _thumbnails(images: Dataset, pixels: PixelRange, side: int) -> list[str]:
     """Each is framed as a square, and given its proportions back."""
     framed, x = Framing(side, images.width).apply(images.x, pixels), images.x
     sizes = x.upright_sizes if isinstance(x, ImageFiles) else [x.shape[2:0:-1]] * len(x)
-    squares = (unit for part in chunks(subset(framed, slice(None))) for unit in part)
+    squares = (unit for part in chunks(framed) for unit in part)
     found = []
     for unit, (width, height) in zip(squares, sizes, strict=True):
         grey_or_colour = unit[..., 0] if images.width == 1 else unit

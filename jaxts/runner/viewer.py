@@ -29,6 +29,7 @@ class Viewer:
     def __init__(self, prepared: Prepared) -> None:
         self._prepared, self._target = prepared, prepared.inputs.target
         self._rows = sample_rows(len(self._target), _TARGET_ROWS)
+        self._shown: dict[int, Exhibit] = {}  # so that no photo is decoded for two views
 
     def view(self, key: Key, variables: Variables) -> View:
         (trial, step), manifest = key, self._prepared.manifest
@@ -55,4 +56,7 @@ class Viewer:
         )
 
     def _show(self, places: np.ndarray) -> list[Exhibit]:
-        return exhibits(self._prepared.manifest.schema, "target", self._target, self._rows[places])
+        if new := [place for place in places.tolist() if place not in self._shown]:
+            made = exhibits(self._prepared.manifest.schema, "target", self._target, self._rows[new])
+            self._shown.update(zip(new, made, strict=True))
+        return [self._shown[place] for place in places.tolist()]

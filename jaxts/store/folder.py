@@ -16,7 +16,15 @@ from jaxts.config.manifest import Manifest
 from jaxts.errors import InputError
 from jaxts.files import append, write_atomically, write_json
 from jaxts.models.parts import Variables
-from jaxts.selection.records import Evaluation, Key, Record, Records, Spent, all_evaluations
+from jaxts.selection.records import (
+    BASELINE,
+    Evaluation,
+    Key,
+    Record,
+    Records,
+    Spent,
+    all_evaluations,
+)
 from jaxts.store.tensors import Tensors, as_tree, read_tensors, save_tensors
 
 FORMAT_VERSION = 2
@@ -59,7 +67,8 @@ class Folder:
     def delivered(self, summary: dict[str, Any]) -> list[Key]:
         """The checkpoints that its summary averages, the selected one first."""
         with reading(self.summary_file):
-            only = {"trial": summary.get("selected_trial", 0), "step": summary["selected_step"]}
+            trial = summary.get("selected_trial", BASELINE)
+            only = {"trial": trial, "step": summary["selected_step"]}
             return [(own["trial"], own["step"]) for own in summary.get("members", [only])]
 
     def records(self) -> Records:

@@ -1,6 +1,7 @@
 """`labels.json`: which target rows were asked about, and which labels reached which model."""
 
 import dataclasses
+from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -28,6 +29,11 @@ class Given(NamedTuple):
     skipped: str | None  # in place of a label: "not sure" or "none of these"
 
 
+def labelled(answers: Iterable[Given]) -> list[Given]:
+    """Those that name a class, in the order of their rows."""
+    return sorted(given for given in answers if given.skipped is None)
+
+
 @dataclasses.dataclass(frozen=True)
 class Step:
     """One refinement."""
@@ -42,8 +48,12 @@ class Step:
     unadapted: Estimate
 
     @property
+    def labelled_rows(self) -> list[int]:
+        return [given.row for given in labelled(self.answers)]
+
+    @property
     def labels(self) -> int:
-        return sum(given.skipped is None for given in self.answers)
+        return len(self.labelled_rows)
 
     @property
     def labels_to_halve(self) -> int:
@@ -103,7 +113,7 @@ class Ledger:
     def chosen_by_user(self, step: Step) -> int:
         """How many of its labels no query asked for."""
         asked = {question.row for question in self.questions}
-        return sum(given.skipped is None and given.row not in asked for given in step.answers)
+        return sum(row not in asked for row in step.labelled_rows)
 
     def correction(self, step: Step) -> Correction:
         arrays, _ = read_tensors(path := self.folder.file(f"refinements/{step.number}"))
