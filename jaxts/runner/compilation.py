@@ -113,10 +113,9 @@ def _type(leaf: Any) -> Hashable:
 
 def _context() -> Hashable:
     """What decides a program, besides its arguments."""
-    names = "default_matmul_precision", "default_device", "enable_x64", "default_prng_impl"
     mesh = jax.sharding.get_mesh()
     devices = () if mesh.empty else tuple(mesh.devices.flat)
-    return mesh, devices, *(getattr(jax.config, f"jax_{name}") for name in names)
+    return mesh, devices, tuple(sorted(jax.config.values.items()))
 
 
 @functools.lru_cache(maxsize=32)

@@ -11,13 +11,13 @@ import numpy as np
 
 from jaxts.config.manifest import Manifest
 from jaxts.data.arrays import size_in_bytes
-from jaxts.runner import program_cache
 from jaxts.runner.evaluation import measure
 from jaxts.runner.guiding import Guiding, scout_augmentation
 from jaxts.runner.history import Findings, History, Recorder, Watcher
 from jaxts.runner.keeping import BYTES_IN_MEMORY
 from jaxts.runner.prepared import Prepared
 from jaxts.runner.stopwatch import Stopwatch
+from jaxts.runner.threads import threads
 from jaxts.runner.trainer import Outcome, Trainer, fresh_state
 from jaxts.selection.guards import vanished_share
 from jaxts.selection.records import BASELINE
@@ -74,9 +74,9 @@ class Loop:
             finally:
                 idle.put(device)
 
-        with program_cache.threads(len(devices)) as threads:
+        with threads(len(devices)) as pool:
             try:
-                list(threads.map(on_an_idle_device, groups))
+                list(pool.map(on_an_idle_device, groups))
             finally:
                 self._recorder.halted = True
 
@@ -90,19 +90,20 @@ class Loop:
         def rehearse(trials: list[int]) -> None:
             if (first := manifest.trials[trials[0]]).is_solved:
                 self._measured(trials[0], self._solution(trials[0]), None)
-            elif first.code is None:  # a user's own is traced only on their thread
+            elif not (first.code or manifest.own_encoder):  # a user's code may not bear two threads
                 trainer = self._trainer(trials, devices, {}, self._guiding.likely_guide(trials[0]))
                 count = min(first.plan.eval_every, first.plan.steps)
                 trainer.compile(count, scored=not manifest.is_search)
 
-        thread = program_cache.threads(1)  # a failure there is met again on this thread
+        thread = threads(1)  # a failure there is met again on this thread
         if manifest.settings["stream"] == "never" and (manifest.averages or self._awaits_a_scout()):
             for trials in groups[:_COMPILED_AHEAD]:
                 thread.submit(rehearse, trials)
         try:
             yield
-        finally:
-            thread.shutdown(cancel_futures=True)
+        finally:  # a failure or Ctrl-C does not wait for the compiler
+            thread.shutdown(wait=False, cancel_futures=True)
+        thread.shutdown()
 
     def _awaits_a_scout(self) -> bool:
         """In a new run, with data so small that the scout's copy of it is no burden."""

@@ -14,7 +14,6 @@ import pickle
 import sys
 import zlib
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -42,11 +41,6 @@ def writing() -> Iterator[None]:
         yield
     finally:
         _writes.reset(token)
-
-
-def threads(count: int) -> ThreadPoolExecutor:
-    """Threads that may write if this one may."""
-    return ThreadPoolExecutor(count, initializer=_writes.set, initargs=(_writes.get(),))
 
 
 def program(name: str, arguments: tuple[Any, ...], make: Callable[[], Compiled]) -> Compiled:

@@ -10,6 +10,7 @@ import pytest
 import jaxts
 from jaxts.runner import compilation, program_cache
 from jaxts.runner.compilation import compiled
+from jaxts.runner.threads import threads
 from jaxts.scores import transfer
 from jaxts.scores.confidence import snd
 from jaxts.scores.information import mutual_information
@@ -154,6 +155,6 @@ def test_one_threads_run_lets_no_other_thread_write(programs):
         with ThreadPoolExecutor(1) as other:
             other.submit(compiled(mutual_information), ROWS).result()
         assert not programs.exists()
-        with program_cache.threads(1) as own:
+        with threads(1) as own:
             own.submit(compiled(snd), ROWS).result()
     assert len(list(programs.iterdir())) == 1
