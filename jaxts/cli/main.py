@@ -1,6 +1,7 @@
 """The command: subcommands, and one line for each failure."""
 
 import argparse
+import os
 import pkgutil
 import sys
 from collections.abc import Container, Sequence
@@ -75,6 +76,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = vars(make_parser(arguments).parse_args(arguments))
         options.pop("run")(**options)
+        sys.stdout.flush()
+    except BrokenPipeError:  # a reader such as `head` has all that it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
+        return 1
     except (JaxtsError, OSError, MemoryError) as error:
         print("jaxts: error:", *str(error).splitlines(), file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1

@@ -1,5 +1,6 @@
 import csv
 import io
+import os
 
 import numpy as np
 import pandas as pd
@@ -54,6 +55,15 @@ def test_a_folder_gives_paths_and_names_what_it_left_out(predict, tmp_path, caps
 @pytest.mark.parametrize("text", ["=1+1", "+cmd", "-a", "-1+1", "@x", "\t=1", " =1"])
 def test_names_stay_text(text):
     assert guarded(text) == f"'{text}"
+
+
+def test_a_reader_that_stops_early_causes_no_error_message(predict, monkeypatch, capsys):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "w") as pipe:  # closing it flushes, as Python's exit does
+        monkeypatch.setattr("sys.stdout", pipe)
+        assert predict("images.npz") == 1
+    assert capsys.readouterr().err == ""
 
 
 def test_numbers_stay_numbers():
