@@ -21,6 +21,7 @@ from jaxts.models.backbones import Pretrained
 from jaxts.report.charts import prepare_embedding
 from jaxts.report.page import write_report
 from jaxts.runner import hosts, program_cache
+from jaxts.runner.compilation import return_freed_memory
 from jaxts.runner.console import announce
 from jaxts.runner.history import History, Watcher
 from jaxts.runner.journal import Journal, restore
@@ -150,6 +151,7 @@ def _train(
     manifest = prepared.manifest
     with watch_progress(manifest, history, enabled=progress) as show:
         Loop(prepared, history, [*watchers, show]).run()
+    return_freed_memory()
     if not manifest.is_search and (record := history.records[BASELINE]).status == "diverged":
         plan, step = manifest.trials[BASELINE].plan, record.step
         kept = f"step {step} is kept in {folder}" if step else "no checkpoint had been saved"

@@ -1,8 +1,10 @@
 """Compiling the package's programs, and letting go of them again."""
 
+import ctypes
 import dataclasses
 import functools
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Hashable
@@ -103,6 +105,12 @@ class _Slot:
 def seconds_compiling() -> float:
     """How long this thread has spent tracing, compiling and loading programs."""
     return getattr(_waited, "seconds", 0.0)
+
+
+def return_freed_memory() -> None:
+    """glibc keeps what compiling has freed, in a heap for each thread: 1 GiB after twenty fits."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _type(leaf: Any) -> Hashable:

@@ -1,10 +1,14 @@
 import gc
+import platform
 
 import jax
 import numpy as np
+import pytest
 
+import jaxts
+from benchmarks.many_fits import usage
 from jaxts.runner import compilation
-from tests.samples import compilations
+from tests.samples import blobs, compilations
 
 
 def test_programs_level_off_while_the_latest_and_the_users_own_stay():
@@ -27,3 +31,16 @@ def test_programs_level_off_while_the_latest_and_the_users_own_stay():
         users(2.0)
         call(3 * kept - 1)
     assert names == []
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="other allocators need no telling")
+def test_a_fit_returns_freed_memory_to_the_system():
+    def fit():
+        jaxts.Classifier(steps=2).fit(*blobs(60, 0))
+
+    fit()  # so that the next compiles nothing
+    pins = [bytearray(b"x") * 50_000 for _ in range(6_000)][::50]  # 290 MiB, freed between these
+    before = usage()["resident_mib"]
+    fit()
+    assert usage()["resident_mib"] < before - 150
+    del pins
