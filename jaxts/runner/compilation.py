@@ -11,6 +11,7 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 import jax
+from jax._src.config import trace_context
 from jax.stages import Compiled
 
 from jaxts.runner import program_cache
@@ -71,8 +72,8 @@ class Program:
         leaves, structure = jax.tree.flatten(arguments)
         own = self.static, self.donate, self.brief, self.code
         signature = *own, structure, tuple(map(_type, leaves)), _context()
-        with _finding:
-            slot = _slots(self.function)(*signature)
+        with _finding:  # the last is what `jit` tells its programs by; the disk has `surroundings`
+            slot = _slots(self.function)(*signature, trace_context())
         if slot.program is None:
             start = time.monotonic()
             with slot.lock:
@@ -121,9 +122,10 @@ def _type(leaf: Any) -> Hashable:
 
 def _context() -> Hashable:
     """What decides a program, besides its arguments."""
+    names = "default_matmul_precision", "default_device", "enable_x64", "default_prng_impl"
     mesh = jax.sharding.get_mesh()
     devices = () if mesh.empty else tuple(mesh.devices.flat)
-    return mesh, devices, tuple(sorted(jax.config.values.items()))
+    return mesh, devices, *(getattr(jax.config, f"jax_{name}") for name in names)
 
 
 @functools.lru_cache(maxsize=32)
