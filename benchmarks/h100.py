@@ -6,13 +6,13 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
-from unittest import mock
 
 import jax
 import numpy as np
 from jax.experimental import topologies
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxts.runtime import platform
 from jaxts.training.devices import BATCH_AXIS
 
 _DEVICE = {
@@ -56,7 +56,7 @@ def standing_in(count: int) -> Iterator[Mesh]:
     found = topologies.get_topology_desc(
         platform="cuda", target_config=_TARGET, topology=f"1x1x{count}"
     )
-    with mock.patch.object(jax, "default_backend", return_value="gpu"):
+    with platform.using(platform.CUDA):
         yield Mesh(np.array(found.devices), (BATCH_AXIS,))
 
 

@@ -9,16 +9,12 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from benchmarks import reporting
 from benchmarks.race import Contender, Work, race
+from benchmarks.training import scan_of
 from jaxts.config.resolving import resolve
-from jaxts.models.network import Network
-from jaxts.runner.compilation import compiled
-from jaxts.training.loop import TrainingData, train_steps
 from jaxts.training.recipe import Recipe
-from jaxts.training.step import initial_state
 
 _ROWS = 1_000
 PEERS = {
@@ -54,7 +50,7 @@ def measure(network: str, peers: Sequence[str], rounds: int, **settings: Any) ->
     steps, side = (case.steps, 2048) if on_cpu else (25 * case.steps, 16_384)
     shared = (config.settings(), case.channels, _ROWS, steps, "cpu" if on_cpu else "cuda")
     contenders = {
-        "jaxts": Contender(functools.partial(_prepare, config, case.channels, steps), steps),
+        "jaxts": Contender(functools.partial(scan_of, config, case.channels, _ROWS, steps), steps),
         **{
             PEERS[peer]: Contender(functools.partial(torch_steps.prepare, peer, *shared), steps)
             for peer in peers
@@ -97,21 +93,6 @@ def print_results(results: Sequence[dict[str, Any]]) -> None:
                 for name, timing in result["timings"].items()
             ),
         )
-
-
-def _prepare(config: Recipe, channels: int, steps: int) -> Work:
-    model, size = Network(config.architecture, channels, 10), config.architecture.image_size
-    source, target = np.random.default_rng(0).random((2, _ROWS, size, size, channels)).astype("f2")
-    data = TrainingData(source, np.arange(_ROWS) % 10, target, target)
-    arguments = jax.device_put((data, config))
-    state = compiled(initial_state, model)(config.optimization, 0)
-    scan = compiled(train_steps, model, steps, donate=True)
-
-    def work() -> None:
-        nonlocal state
-        state, _ = jax.block_until_ready(scan(state, *arguments))
-
-    return work
 
 
 def _prepare_product(side: int, precision: str) -> Work:

@@ -16,6 +16,7 @@ from jaxts.models.parts import Variables
 from jaxts.runner.inference import averaged
 from jaxts.runner.preprocessing import Preprocessing
 from jaxts.runner.refined import Refined
+from jaxts.runtime import platform
 from jaxts.store import programs
 from jaxts.store.exporting import FILES, TOKENIZER, Format, description_of, write_export
 from jaxts.store.tensors import serialized
@@ -23,6 +24,7 @@ from jaxts.store.tensors import serialized
 Members = Sequence[tuple[Network, Variables]]
 
 
+@platform.using(platform.PORTABLE)
 def export(
     preprocessing: Preprocessing,
     members: Members,

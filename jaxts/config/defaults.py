@@ -6,21 +6,18 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import jax
-
 from jaxts.data.dataset import Dataset
 from jaxts.data.schema import Schema
 from jaxts.errors import InputError
 from jaxts.methods import Logistic
 from jaxts.models.architecture import Architecture
 from jaxts.models.backbones import BACKBONES, PICTURES, TEXTS, held_in
+from jaxts.runtime import platform
 from jaxts.training.recipe import Recipe
 
 PHOTO_SIDE = 64  # from this short side on, a pretrained network beats one trained from scratch
 _PHOTO_BACKBONE, _TEXT_BACKBONE = "dinov2-small", "minilm"
 _LARGEST_OWN_SIDE = 224
-_RESIDENT_ON_CPU = 2**27  # bytes; streaming costs a CPU next to nothing
-_RESIDENT_ON_ACCELERATOR = 2**32  # they pass through the host's memory
 
 FEATURE_ROWS: dict[str, Any] = {
     "network": "mlp",
@@ -95,7 +92,7 @@ def without_auto(recipe: Recipe, schema: Schema) -> Recipe:
     """With what "auto" comes to for this data on this machine."""
     plan, architecture = recipe.plan, recipe.architecture
     if plan.stream == "auto":
-        large = _prepared_bytes(recipe, schema) > _most_resident_bytes()
+        large = _prepared_bytes(recipe, schema) > platform.current().resident_bytes
         plan = dataclasses.replace(plan, stream="always" if large else "never")
     precision: Any = "bfloat16" if architecture.uses_bfloat16() else "float32"
     architecture = dataclasses.replace(architecture, precision=precision)
@@ -116,13 +113,6 @@ def embedded_width(schema: Schema, architecture: Architecture) -> int:
     """How many features a row's texts add to its others."""
     name = architecture.backbone
     return len(schema.texts) * BACKBONES[name].width if name in TEXTS else 0
-
-
-def _most_resident_bytes() -> float:
-    if jax.default_backend() == "cpu":
-        return _RESIDENT_ON_CPU
-    memory = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", math.inf)
-    return min(_RESIDENT_ON_ACCELERATOR, memory / 4)
 
 
 def check_for_data(recipe: Recipe, source: Dataset) -> None:

@@ -3,9 +3,8 @@
 import dataclasses
 from typing import Literal
 
-import jax
-
 from jaxts.models.backbones import BACKBONES
+from jaxts.runtime import platform
 from jaxts.settings import setting
 
 
@@ -40,7 +39,7 @@ class Architecture:
 
     def uses_bfloat16(self) -> bool:
         if self.precision == "auto":
-            return jax.default_backend() != "cpu"
+            return platform.current().bfloat16
         return self.precision == "bfloat16"
 
     def describe(self) -> str:

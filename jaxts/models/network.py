@@ -13,6 +13,7 @@ from jaxts.models.architecture import Architecture
 from jaxts.models.backbones import BACKBONES, PICTURES
 from jaxts.models.heads import HeadOutput
 from jaxts.models.parts import OwnEncoder, Part, Variables
+from jaxts.runtime import platform
 
 Params = dict[str, Any]
 """Weights under "encoder", "class_head" and, if the model has them, "backbone" and "adversary"."""
@@ -127,7 +128,7 @@ class Network:
         if self.own_encoder or jax.sharding.get_abstract_mesh().size > 1:
             return False
         convolves = not self.architecture.is_dense() or self.architecture.trains_backbone()
-        return not (convolves and jax.default_backend() == "cpu")
+        return platform.current().stacks_work or not convolves
 
     def train_pass(self, params: Params, inputs: jax.Array, key: jax.Array) -> Pass:
         encoder_key, head_key, backbone_key = jax.random.split(key, 3)

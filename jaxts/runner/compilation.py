@@ -3,7 +3,6 @@
 import ctypes
 import dataclasses
 import functools
-import os
 import sys
 import threading
 import time
@@ -15,29 +14,15 @@ from jax._src.config import trace_context
 from jax.stages import Compiled
 
 from jaxts.runner import program_cache
+from jaxts.runtime import platform
 
-_CPU_OPTIONS: dict[str, Any] = {
-    # By default YNNPACK also takes convolutions, and is several times slower at them.
-    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_REDUCE",
-    # This pass removes optimisation barriers before they have steered fusion.
-    "xla_disable_hlo_passes": "cse_barrier_expander",
-    "xla_cpu_prefer_vector_width": 512,  # where the processor has it; the default is 256
-    # These two compile sooner, and the program runs as fast.
-    "xla_backend_optimization_level": 1,
-    "xla_cpu_parallel_codegen_split_count": os.cpu_count() or 1,
-}
-_BRIEF_OPTIONS: dict[str, Any] = {  # a fifth of the time to compile, and two or three times to run
-    "xla_backend_optimization_level": 0,
-    **({"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}),
-}
 _PROGRAMS_KEPT = 8  # of each function: as many as a default search takes
 _waited, _finding = threading.local(), threading.Lock()
 
 
 def compiler_options(*, brief: bool = False) -> dict[str, Any]:
-    if jax.default_backend() != "cpu":
-        return {}
-    return _CPU_OPTIONS | (_BRIEF_OPTIONS if brief else {})
+    own = platform.current()
+    return {**own.options, **(own.brief_options if brief else {})}
 
 
 def compiled(
@@ -125,7 +110,8 @@ def _context() -> Hashable:
     names = "default_matmul_precision", "default_device", "enable_x64", "default_prng_impl"
     mesh = jax.sharding.get_mesh()
     devices = () if mesh.empty else tuple(mesh.devices.flat)
-    return mesh, devices, *(getattr(jax.config, f"jax_{name}") for name in names)
+    settings = (getattr(jax.config, f"jax_{name}") for name in names)
+    return platform.current(), mesh, devices, *settings
 
 
 @functools.lru_cache(maxsize=32)

@@ -14,11 +14,10 @@ from jaxts.models.backbones.bert import Tokens
 from jaxts.models.network import Network
 from jaxts.models.parts import Variables
 from jaxts.runner.compilation import compiled
+from jaxts.runtime import platform
 from jaxts.training.devices import BATCH_AXIS
 from jaxts.training.inference import rows_at_once
 
-# For each device. A CPU is fastest when activations fit its cache.
-_TOKENS_AT_ONCE = {"cpu": 2**10, "accelerator": 2**15}
 # Texts are padded to one. Each is a program, so there are no more than `compiled` keeps.
 _LENGTHS = (16, 32, 48, 64, 128, 192, 256, 512)
 _WHOLE, _SPLIT = PartitionSpec(), PartitionSpec(BATCH_AXIS)
@@ -58,7 +57,7 @@ class Extractor:
         assert self._tokenizer is not None
         ids = self._tokenizer.ids(texts)
         order = np.argsort([-len(own) for own in ids], kind="stable")
-        most = _TOKENS_AT_ONCE["cpu" if jax.default_backend() == "cpu" else "accelerator"]
+        most = platform.current().tokens_at_once
 
         def batches() -> Iterator[Tokens]:
             start = 0

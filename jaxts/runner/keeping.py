@@ -15,10 +15,11 @@ from jaxts.data.image_files import ImageFiles
 from jaxts.models.network import Domain
 from jaxts.runner.console import counted
 from jaxts.runner.preprocessing import Preprocessing
+from jaxts.runtime import platform
 
 BYTES_IN_MEMORY = 2**27  # of float32 rows; more are kept in the cache
 # Between two saves. On a CPU that is a few seconds' work.
-_IMAGES_AT_ONCE, _TEXTS_AT_ONCE, _ACCELERATOR_GAIN = 64, 256, 16
+_IMAGES_AT_ONCE, _TEXTS_AT_ONCE = 64, 256
 
 
 @dataclasses.dataclass
@@ -70,6 +71,6 @@ class Keeper:
 def _rows_at_once(dataset: Dataset) -> int | None:
     if dataset.is_table and dataset.texts is None:
         return None
-    gain = 1 if jax.default_backend() == "cpu" else _ACCELERATOR_GAIN
+    gain = platform.current().tokens_at_once // platform.CPU.tokens_at_once
     usual = _TEXTS_AT_ONCE if dataset.is_table else _IMAGES_AT_ONCE
     return usual * gain * jax.local_device_count()

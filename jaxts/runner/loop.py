@@ -19,6 +19,7 @@ from jaxts.runner.prepared import Prepared
 from jaxts.runner.stopwatch import Stopwatch
 from jaxts.runner.threads import threads
 from jaxts.runner.trainer import Outcome, Trainer, fresh_state
+from jaxts.runtime import platform
 from jaxts.selection.guards import vanished_share
 from jaxts.selection.records import BASELINE
 from jaxts.selection.rules import surprise
@@ -207,5 +208,4 @@ class Loop:
 
 def stacks_trials(manifest: Manifest) -> bool:
     """Whether `vmap` is the faster way; docs/performance.md has the measurements."""
-    on_cpu = jax.default_backend() == "cpu"
-    return not (on_cpu or manifest.trials[0].architecture.trains_backbone())
+    return platform.current().stacks_work and not manifest.trials[0].architecture.trains_backbone()

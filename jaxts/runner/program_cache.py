@@ -28,6 +28,7 @@ from jaxlib import xla_client
 
 from jaxts.data import cache
 from jaxts.files import replacing
+from jaxts.runtime import platform
 
 LIMIT_BYTES = 2**28
 _writes = contextvars.ContextVar("writes", default=False)
@@ -69,7 +70,7 @@ def surroundings() -> str:
             [library.__version__ for library in (jax, jaxlib, flax, optax, np)],
             (sys.version_info, sorted(jax.config.values.items())),
             [os.environ.get(name) for name in ("XLA_FLAGS", "LIBTPU_INIT_ARGS")],
-            (jax.default_backend(), devices[0].client.platform_version, devices[0].device_kind),
+            (platform.current(), devices[0].client.platform_version, devices[0].device_kind),
             # For a home folder that unlike machines share. The second is the CPU's instructions.
             xla_client.get_topology_for_devices(devices).fingerprint(),
             np.show_config("dicts").get("SIMD Extensions"),

@@ -18,7 +18,7 @@ from jaxts.selection.rules import best
 
 def starting_line(manifest: Manifest, records: Records, folder: Path) -> str:
     first = manifest.trials[BASELINE]
-    devices = f"on {jax.device_count()} × {jax.default_backend()}"
+    devices = f"on {jax.device_count()} × {jax.devices()[0].platform}"
     devices += ", streaming" * (first.plan.stream == "always")
     if manifest.is_search:
         done = sum(record.has_ended for record in records.values())

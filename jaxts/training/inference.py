@@ -8,10 +8,9 @@ import jax.numpy as jnp
 from jaxts.models.heads import HeadOutput
 from jaxts.models.network import Network
 from jaxts.models.parts import Variables
+from jaxts.runtime import platform
 from jaxts.training.devices import gather_rows, split_rows
 
-# A CPU is fastest when activations fit its cache, an accelerator when it has much to do.
-_PIXELS_AT_ONCE = {"cpu": 2**15, "accelerator": 2**20}
 FEWEST_ROWS = 8  # the last layers of a backbone see few pixels of each image
 _FEATURES_IN_A_PIXEL = 64  # what a convolution makes of one
 
@@ -20,8 +19,7 @@ def rows_at_once(shape: tuple[int, ...]) -> int:
     """The best size of a batch from a set of this shape."""
     _, *sides, last = shape
     pixels = math.prod(sides) if sides else math.ceil(last / _FEATURES_IN_A_PIXEL)
-    at_once = _PIXELS_AT_ONCE["cpu" if jax.default_backend() == "cpu" else "accelerator"]
-    return max(FEWEST_ROWS, at_once // pixels)
+    return max(FEWEST_ROWS, platform.current().pixels_at_once // pixels)
 
 
 def infer_all(network: Network, variables: Variables, inputs: jax.Array) -> HeadOutput:

@@ -1,4 +1,3 @@
-import jax
 import numpy as np
 import pytest
 
@@ -9,6 +8,7 @@ from jaxts.config.resolving import resolve
 from jaxts.data.dataset import from_arrays
 from jaxts.data.schema import DomainSchema, Schema
 from jaxts.data.transforms.pixels import PixelRange
+from jaxts.runtime import platform
 
 TABLE, DIGITS, PHOTOS = (
     from_arrays("data", np.zeros(shape), [0, 1]) for shape in ((2, 5), (2, 63, 99), (2, 99, 64))
@@ -26,12 +26,12 @@ def chosen(data, preset=None, **settings):
     return architecture.network, architecture.backbone, architecture.frozen
 
 
-def test_the_network_follows_the_data(monkeypatch):
+def test_the_network_follows_the_data():
     assert chosen(TABLE) == ("mlp", "none", False)
     assert chosen(DIGITS) == ("quick", "none", False)
     assert chosen(PHOTOS) == ("mlp", "dinov2-small", True)
-    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    assert chosen(PHOTOS) == ("mlp", "dinov2-small", True)
+    with platform.using(platform.CUDA):
+        assert chosen(PHOTOS) == ("mlp", "dinov2-small", True)
 
 
 def test_many_classes_and_rows_get_more_room_and_steps():

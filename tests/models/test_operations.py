@@ -17,6 +17,7 @@ from jaxts.models.kernels.pooling import max_pool, overlapping_max_pool
 from jaxts.models.layers import Chain, ConvBlock, GlobalMean, InstanceNorm, MaxPool, Noise
 from jaxts.models.parts import Part
 from jaxts.runner.compilation import compiled
+from jaxts.runtime import platform
 from tests import oracles
 from tests.samples import assert_trees_close
 
@@ -169,13 +170,14 @@ def test_exported_layers_take_any_batch_size():
         return Chain(**{f"layer{place}": layer for place, layer in enumerate(layers)})
 
     part = Part(build)
-    run = jax.jit(functools.partial(part.infer, *compiled(part.init)(jax.random.key(0))))
+    infer = functools.partial(part.infer, *compiled(part.init)(jax.random.key(0)))
     batch = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n, 13, 12, 3"), np.float32)
-    exported = jax.export.export(run, platforms=("cpu", "cuda", "tpu"))(batch)
+    with platform.using(platform.PORTABLE):
+        exported = jax.export.export(jax.jit(infer), platforms=("cpu", "cuda", "tpu"))(batch)
     program = jax.export.deserialize(exported.serialize())
     (images,) = noise((3, 13, 12, 3))
     for count in (1, 3):
-        assert_trees_close(program.call(images[:count]), run(images)[:count], 5e-5)
+        assert_trees_close(program.call(images[:count]), jax.jit(infer)(images)[:count], 5e-5)
 
 
 def test_noise_has_its_stated_rates_and_is_off_in_evaluation():

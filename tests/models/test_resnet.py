@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from jaxts.models.backbones import BACKBONES, pretrained
 from jaxts.runner.compilation import compiled
+from jaxts.runtime import platform
 from tests import oracles
 from tests.models.test_pretrained import locate, saved, timm_resnet18
 from tests.samples import assert_trees_close
@@ -100,7 +101,8 @@ def test_training_uses_and_records_the_batch_statistics(weights):
 def test_an_exported_network_takes_any_batch_size(weights):
     batch = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n, 50, 49, 3"), np.float32)
     export = jax.export.export(jax.jit(network("resnet18").infer), platforms=("cpu", "cuda", "tpu"))
-    program = export(*weights, batch)
+    with platform.using(platform.PORTABLE):
+        program = export(*weights, batch)
     images = pictures(3, 50, 49, 3)
     expected = numpy_resnet18(timm_resnet18(), images)
     for count in (1, 3):

@@ -7,6 +7,7 @@ import pytest
 from jaxts.config.resolving import resolve
 from jaxts.methods.forward import Batch, Forward
 from jaxts.models.network import Network
+from jaxts.runtime import platform
 from jaxts.training.step import loss_terms
 from tests.samples import assert_trees_close, random_params
 
@@ -14,7 +15,7 @@ KEY = jax.random.key(0)
 
 
 @pytest.mark.parametrize("style", ["exact", pytest.param("released", marks=pytest.mark.extended)])
-def test_both_domains_at_once_give_the_same_terms_gradients_and_statistics(style, monkeypatch):
+def test_both_domains_at_once_give_the_same_terms_gradients_and_statistics(style):
     settings = {"image_size": 8, "dropout": 0.2, "noise": 0.1, "precision": "float32"}
     recipe = resolve("rca", None, settings | {"source_vat": 1.0, "vat_style": style})
     network = Network(recipe.architecture, 1, 3)
@@ -26,19 +27,15 @@ def test_both_domains_at_once_give_the_same_terms_gradients_and_statistics(style
             terms, statistics = loss_terms(network, recipe.method, params, batch, KEY)
             return sum(terms.values()), (terms, statistics)
 
-        jax.clear_caches()
         gradients, others = jax.jit(jax.grad(objective, has_aux=True))(params)
         return gradients, *others
 
     assert not network.stacks_domains()
     on_cpu = step()
-    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    assert network.stacks_domains()
-    try:
+    with platform.using(platform.CUDA):
+        assert network.stacks_domains()
         for own, expected in zip(step(), on_cpu, strict=True):
             assert_trees_close(own, expected, 1e-3)
-    finally:
-        jax.clear_caches()
 
 
 @pytest.mark.parametrize(("style", "is_zero"), [("exact", True), ("released", False)])

@@ -8,10 +8,11 @@ import pytest
 from jaxts.config.resolving import resolve
 from jaxts.data.inputs import read_inputs
 from jaxts.models.architecture import Architecture
-from jaxts.models.network import Network, _part
+from jaxts.models.network import Network
 from jaxts.runner.compilation import compiled
 from jaxts.runner.prepared import Prepared
 from jaxts.runner.trainer import Trainer, fresh_state
+from jaxts.runtime.platform import CUDA, Platform, using
 from jaxts.store.opening import open_folder
 from jaxts.training.loop import TrainingData, score_state, train_and_score, train_steps
 from jaxts.training.step import initial_state
@@ -77,16 +78,16 @@ def test_one_program_holds_the_scan_and_faiss():
     assert "bf16" not in text
 
 
-@pytest.mark.parametrize(("platform", "preset"), [("cuda", "svhn-mnist"), ("tpu", None)])
-def test_accelerators_get_bfloat16_and_no_cpu_workaround(platform, preset, monkeypatch):
-    monkeypatch.setattr(jax, "default_backend", lambda: {"cuda": "gpu", "tpu": "tpu"}[platform])
-    monkeypatch.setattr("jaxts.models.network._part", _part.__wrapped__)  # it has the CPU's
-
+@pytest.mark.parametrize(("device", "preset"), [(CUDA, "svhn-mnist"), (Platform("tpu"), None)])
+def test_accelerators_get_bfloat16_and_no_cpu_workaround(device, preset):
     def steps_then_score(network, count, state, data, recipe):
         state, losses = train_steps(network, count, state, data, recipe)
         return state, (losses, score_state(network, recipe.plan, state.variables, data.scored))
 
-    _, text = lowered(resolve("rca", preset, {"neighbors": "xla"}), platform, steps_then_score)
+    with using(device):
+        recipe = resolve("rca", preset, {"neighbors": "xla", "precision": "bfloat16"})
+        assert Architecture().uses_bfloat16()
+        _, text = lowered(recipe, device.name, steps_then_score)
     convolutions = re.findall(r"stablehlo\.convolution.*", text)
     assert convolutions
     assert all(line.endswith("xbf16>") for line in convolutions)

@@ -5,7 +5,7 @@ CPU back end runs those on a path up to 200 times slower (github.com/jax-ml/jax/
 Here each gradient is an ordinary NHWC/HWIO convolution of transposed operands, and barriers keep
 XLA from folding the transposes back in. Other devices get JAX's own convolution.
 
-The full speed also needs the options of `jaxts.runner.compilation`.
+The full speed also needs the options of `jaxts.runtime.platform.CPU`.
 """
 
 import functools
@@ -18,14 +18,14 @@ from jax import lax
 from jax.custom_derivatives import SymbolicZero
 
 from jaxts.models.kernels import winograd
+from jaxts.runtime import platform
 
 
 def convolve(
     images: jax.Array, kernel: jax.Array, padding: int, stride: Literal[1, 2] = 1
 ) -> jax.Array:
     """Convolution of [N, H, W, C] images with a square [k, k, C, F] kernel."""
-    # An exported program's batch size is a symbol, and it may run on any device.
-    if jax.default_backend() != "cpu" or jax.export.is_symbolic_dim(images.shape[0]):
+    if not platform.current().cpu_kernels:
         return _direct(images, kernel, padding, stride)
     if stride == 1:
         return _convolve_on_cpu(images, kernel, padding)
