@@ -8,7 +8,7 @@ import functools
 import importlib.util
 import json
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -18,51 +18,56 @@ from jax.sharding import Mesh
 import jaxts
 from benchmarks import h100, hlo, reporting
 from benchmarks.score import CLASSES, VISDA_ROWS, WIDTH
-from jaxts.config.defaults import FEATURE_ROWS, FINE_TUNING
+from jaxts.config.defaults import FEATURE_ROWS, PHOTO_SIDE
+from jaxts.config.request import Request, Search
 from jaxts.config.resolving import resolve
+from jaxts.data.inputs import read_inputs
+from jaxts.data.schema import Schema
 from jaxts.models.backbones import PICTURES
 from jaxts.models.network import Network
+from jaxts.runner.compilation import Program, compiled
 from jaxts.runner.extraction import extract
-from jaxts.training.balance import Guessed, Guide, Strata
+from jaxts.runner.history import History
+from jaxts.runner.intervals import Intervals
+from jaxts.runner.loop import Loop
+from jaxts.runner.prepared import Prepared
+from jaxts.runtime import platform
 from jaxts.training.inference import rows_at_once
-from jaxts.training.loop import TrainingData, train_stacked, train_steps
-from jaxts.training.step import initial_state
 
-_ROWS, _CLASSES, _FEATURES, _TRIALS = 1_024, 10, 1_024, 8
+_ROWS, _CLASSES, _FEATURES, _TRIALS = 1_000, 10, 1_024, 8
 _BACKBONE = "dinov2-small"
 _PHOTOS: dict[str, Any] = {"backbone": _BACKBONE, "image_size": PICTURES[_BACKBONE].size}
 
 
 class _Call(NamedTuple):
-    function: Callable[..., Any]
+    program: Program
     arguments: tuple[Any, ...]
     steps: int | None = None  # of its scan, of which one is counted
 
 
-def _scan(
-    preset: str | None, defaults: Mapping[str, Any], _mesh: Mesh, trials: int = 1, **settings: Any
-) -> _Call:
-    """What `Trainer` compiles for RCA, with the guide that a run of these settings gets."""
-    recipe = resolve("rca", preset, settings, defaults)
-    architecture, plan = recipe.architecture, recipe.plan
-    takes_rows = architecture.is_dense() and architecture.backbone == "none"
-    shape = (_FEATURES,) if takes_rows else (architecture.image_size, architecture.image_size, 3)
-    network, rows = (
-        Network(architecture, shape[-1], _CLASSES),
-        np.zeros((_ROWS, *shape), "f4" if takes_rows else "f2"),
+def _training(request: Request, row_shape: tuple[int, ...], _mesh: Mesh) -> _Call:
+    """The call that a run makes on made-up data, or that a search makes for its last trials."""
+    draws, labels = np.random.default_rng(0), np.arange(_ROWS) % _CLASSES
+    centres = draws.random((_CLASSES, *row_shape), "f")
+    source, target = ((centres[labels] + draws.random((_ROWS, *row_shape), "f")) / 2 for _ in "st")
+    inputs = read_inputs((source, labels), target)
+    manifest, backbone = request.fresh(inputs, Schema.of(inputs))
+    prepared = Prepared(manifest, inputs, backbone, use_cache=False)
+    trials = Loop(prepared, History()).groups(range(len(manifest.trials)))[-1]
+    trainer = Intervals(prepared, History()).likely_trainer(trials, jax.devices()[:1])
+    steps = manifest.trials[trials[0]].plan.eval_every
+    return _Call(*trainer.next_call(steps, scored=not manifest.is_search), steps)
+
+
+def _run(preset: str | None = None, side: int = 32, **settings: Any) -> Callable[[Mesh], _Call]:
+    return functools.partial(_training, Request("rca", settings, preset), (side, side, 3))
+
+
+def _search() -> Callable[[Mesh], _Call]:
+    space = [{"method": "rca", "vat_radius": np.linspace(0.1, 0.8, _TRIALS)}]
+    return functools.partial(
+        _training, Request("rca", {}, search=Search(space=space)), (_FEATURES,)
     )
-    labels, guide = np.arange(_ROWS, dtype="i") % _CLASSES, Guide()
-    if plan.target_balance != "source":
-        strata = Strata.of(labels, np.ones(_CLASSES))
-        guide = Guide(strata, strata, Guessed(labels, np.arange(_CLASSES, dtype="i")))
-    state = jax.eval_shape(functools.partial(initial_state, network), recipe.optimization, 0)
-    state = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), state)
-    if trials > 1:
-        stacked, recipe = jax.tree.map(lambda leaf: np.stack([leaf] * trials), (state, recipe))
-        state = stacked._replace(step=state.step)
-    data = TrainingData(rows, labels, rows, None, (_ROWS, _ROWS))
-    scan = functools.partial(train_stacked if trials > 1 else train_steps, network, plan.eval_every)
-    return _Call(scan, (state, data, recipe, guide), plan.eval_every)
 
 
 def _extraction(mesh: Mesh) -> _Call:
@@ -70,48 +75,52 @@ def _extraction(mesh: Mesh) -> _Call:
     network, shape = Network(architecture, 3, _CLASSES), (*[architecture.image_size] * 2, 3)
     weights = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), network.backbone.shapes)
     batch = np.zeros((rows_at_once((_ROWS, *shape)), *shape), "f")
-    return _Call(functools.partial(extract, network, mesh), (weights, batch))
+    return _Call(compiled(extract, network, mesh), (weights, batch))
 
 
 def _score(_mesh: Mesh) -> _Call:
     shapes = (VISDA_ROWS, WIDTH), (VISDA_ROWS, CLASSES), (WIDTH, CLASSES)
     arrays = tuple(np.zeros(shape, "f") for shape in shapes)
-    return _Call(functools.partial(jaxts.score, neighbors="xla"), arrays)
+    return _Call(compiled(functools.partial(jaxts.score, neighbors="xla")), arrays)
 
 
 CASES: dict[str, tuple[Callable[[Mesh], _Call], int]] = {  # and how many devices each has
-    "svhn-mnist": (functools.partial(_scan, "svhn-mnist", {}), 1),
-    "default": (functools.partial(_scan, None, {}), 1),
-    "large": (functools.partial(_scan, "syndigits-svhn", {}), 1),
-    "fine-tuning": (functools.partial(_scan, None, FINE_TUNING, **_PHOTOS), 1),
+    "svhn-mnist": (_run("svhn-mnist"), 1),
+    "default": (_run(), 1),
+    "default-xla": (_run(neighbors="xla"), 1),
+    "large": (_run("syndigits-svhn"), 1),
+    "fine-tuning": (_run(side=PHOTO_SIDE, frozen=False), 1),
     "extraction": (_extraction, 1),
-    "search": (functools.partial(_scan, None, FEATURE_ROWS, trials=_TRIALS), 1),
+    "search": (_search(), 1),
     "score": (_score, 1),
-    "8-devices": (functools.partial(_scan, "svhn-mnist", {}, batch_size=8 * 100), 8),
+    "8-devices": (_run("svhn-mnist", batch_size=8 * 100), 8),
 }
 
 
+@platform.using(platform.CUDA)
 def count(name: str) -> dict[str, Any]:
     print(f"Compiling {name}", file=sys.stderr)
     prepare, devices = CASES[name]
-    with h100.standing_in(devices) as mesh:
-        function, arguments, steps = prepare(mesh)
-        compilation = h100.compile_for(mesh, function, *arguments, donate=bool(steps))
+    call = prepare(mesh := h100.stand_ins(devices))
+    compilation = h100.compile_for(mesh, call.program, *call.arguments)
     program = hlo.Program(compilation.text)
-    kernels = program.kernels_of_a_trip(steps) if steps else program.kernels()
+    kernels = program.kernels_of_a_trip(call.steps) if call.steps else program.kernels()
     return {
         "kernels": len(kernels),
         "bytes": sum(kernel.bytes for kernel in kernels),
         "peak_bytes": compilation.peak_bytes,
-        "launches": h100.launches_in_the_loop(compilation.launches) if steps else None,
+        "launches": h100.launches_of_a_call(compilation.launches),
+        "launches_in_loops": h100.launches_in_host_loops(compilation.launches),
         "collectives": sum(kernel.kind == "collective" for kernel in kernels),
         "by_kind": hlo.by_kind(kernels),
     }
 
 
 def print_counts(name: str, counts: dict[str, Any]) -> None:
-    launches = f"; {counts['launches']} launches from the host" if counts["launches"] else ""
-    print(f"{name}: peak memory {counts['peak_bytes'] / 1e6:,.0f} MB{launches}")
+    print(
+        f"{name}: peak memory {counts['peak_bytes'] / 1e6:,.0f} MB; launches from the host: "
+        f"{counts['launches']} for a call, and {counts['launches_in_loops']} for a trip of a loop"
+    )
     reporting.print_table(
         ["Operation", "Kernels", "MB moved"],
         (

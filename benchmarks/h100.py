@@ -1,18 +1,18 @@
 """Stand-ins for H100s, so that XLA's GPU compiler runs on a machine with none."""
 
-import contextlib
 import re
 import tempfile
-from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jax.experimental import topologies
+from jax.interpreters import mlir
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from jaxts.runtime import platform
+from jaxts.runner.compilation import Program
+from jaxts.scores.host import host_call
 from jaxts.training.devices import BATCH_AXIS
 
 _DEVICE = {
@@ -34,12 +34,17 @@ _DEVICE = {
     "clock_rate_ghz": 1.98,
     "device_memory_size": 84_929_347_584,
     "cuda_compute_capability": "{ major: 9 }",
+    # Below CUDA 12.3, XLA keeps loops and library calls out of its graphs.
+    **dict.fromkeys(
+        ("driver_version", "runtime_version", "compile_time_toolkit_version"), '"13.0.0"'
+    ),
+    "dnn_version": '"9.12.0"',
 }
 _TARGET = f"""
     gpu_device_info {{ {" ".join(f"{name}: {value}" for name, value in _DEVICE.items())} }}
     platform_name: "CUDA"
     device_description_str: "NVIDIA H100 80GB HBM3"
-    dnn_version_info {{ major: 9 minor: 12 }}
+    {"dnn_version_info { major: 9 minor: 12 }" * (jax.__version_info__ < (0, 11))}
     runtime_version {{ major: 13 }}
 """  # XLA's GpuTargetConfigProto
 
@@ -50,41 +55,44 @@ class Compilation(NamedTuple):
     launches: str  # what the host issues: kernels, and CUDA graphs with theirs indented below
 
 
-@contextlib.contextmanager
-def standing_in(count: int) -> Iterator[Mesh]:
-    """Within this, jaxts makes the choices that it makes on a GPU."""
+def stand_ins(count: int) -> Mesh:
     found = topologies.get_topology_desc(
         platform="cuda", target_config=_TARGET, topology=f"1x1x{count}"
     )
-    with platform.using(platform.CUDA):
-        yield Mesh(np.array(found.devices), (BATCH_AXIS,))
+    mlir.register_lowering(host_call, _lower_unbound, platform="cuda")
+    return Mesh(np.array(found.devices), (BATCH_AXIS,))
 
 
-def compile_for(
-    mesh: Mesh, function: Callable[..., Any], *arguments: Any, donate: bool
-) -> Compilation:
-    """Each device holds all of each argument, of which only the shape is used."""
+def _lower_unbound(context: mlir.LoweringRuleContext, *arrays: Any, **_: object) -> Any:
+    """The call to FAISS or the clock, with no Python function behind it: that needs a real GPU."""
+    call = jax.ffi.ffi_lowering("xla_ffi_python_gpu_callback")
+    return call(context, *arrays, index=np.uint64(0))
+
+
+def compile_for(mesh: Mesh, program: Program, *arguments: Any) -> Compilation:
+    """With the program's own options. Each device holds all of each argument."""
     whole = NamedSharding(mesh, PartitionSpec())
     shapes = jax.tree.map(
-        lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=whole),
-        jax.eval_shape(lambda: arguments),
+        lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=whole), arguments
     )
     with jax.sharding.use_abstract_mesh(mesh.abstract_mesh), tempfile.TemporaryDirectory() as dump:
-        lowered = jax.jit(function, donate_argnums=(0,) if donate else ()).lower(*shapes)
         # Autotuning would run kernels on the device.
-        options: Any = {"xla_gpu_autotune_level": 0, "xla_dump_to": dump}
-        program = lowered.compile(options)
+        options: Any = program.options() | {"xla_gpu_autotune_level": 0, "xla_dump_to": dump}
+        compiled = program.lowered(*shapes).compile(options)
         (launches,) = Path(dump).glob("*.thunk_sequence_after_thunk_passes.txt")
-        memory: Any = program.memory_analysis()
-        held = (
-            memory.argument_size_in_bytes + memory.output_size_in_bytes - memory.alias_size_in_bytes
-        )
+        memory: Any = compiled.memory_analysis()
+        held = memory.argument_size_in_bytes + memory.output_size_in_bytes
         return Compilation(
-            program.as_text() or "", held + memory.temp_size_in_bytes, launches.read_text()
+            compiled.as_text() or "", held + memory.temp_size_in_bytes, launches.read_text()
         )
 
 
-def launches_in_the_loop(launches: str) -> int | None:
-    """Of the first outermost loop's body, where a CUDA graph counts as one."""
-    body = re.search(r"^  body:\n((?:    .*\n)*)", launches, re.MULTILINE)
-    return len(re.findall(r"^    \d+: ", body[1], re.MULTILINE)) if body else None
+def launches_of_a_call(launches: str) -> int:
+    """A CUDA graph counts as one, and so does a loop that the host runs."""
+    return len(re.findall(r"^\d+: ", launches, re.MULTILINE))
+
+
+def launches_in_host_loops(launches: str) -> int:
+    """The launches for one trip through each outermost loop. A loop within a graph needs none."""
+    bodies = re.findall(r"^  body:\n((?:    .*\n)*)", launches, re.MULTILINE)
+    return len(re.findall(r"^    \d+: ", "".join(bodies), re.MULTILINE))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 _HEADER = re.compile(r"(ENTRY )?(%[\w.\-]+) \(.*\{$")
 _INSTRUCTION = re.compile(r"\s+(?:ROOT )?(%[\w.\-]+) = (.*?) ([a-z][\w\-]*)\((.*?)\)(.*)")
 _ARRAY = re.compile(r"\b(?:pred|[a-z]+(\d+)\w*)\[([\d,]*)\]")
+_WORKSPACE = re.compile(r", [su]8\[\d+\](\{.*?\})?\)$")  # the last result of a library call
 _COLLECTIVES = ("all-reduce", "all-gather", "all-to-all", "reduce-scatter", "collective-permute")
 _FREE = (
     "parameter",
@@ -24,7 +25,7 @@ _GATHERS = ("gather", "dynamic-slice", "dynamic-update-slice")
 
 class Kernel(NamedTuple):
     kind: str
-    bytes: int  # of its operands and results, each as a whole
+    bytes: int  # of its operands and results, but not of a library's workspace
     name: str
 
 
@@ -77,8 +78,11 @@ class Program:
                 for inner in own.computations(*keys):
                     yield from list(self._kernels(inner)) * own.trips
             elif own.opcode not in _FREE and not own.opcode.endswith("-done"):
-                moved = [own.shape, *(shapes[name] for name in own.operands)]
-                yield Kernel(self._kind(own), sum(map(_bytes, moved)), own.name)
+                written = _bytes(_WORKSPACE.sub("", own.shape))
+                read = [_bytes(shapes[name]) for name in own.operands]
+                if "gather" in self._opcodes(own):  # it reads a batch, and not the whole data set
+                    read = [min(size, written) for size in read]
+                yield Kernel(self._kind(own), written + sum(read), own.name)
 
     def _kind(self, instruction: _Instruction) -> str:
         opcodes = self._opcodes(instruction)

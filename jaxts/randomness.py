@@ -19,17 +19,30 @@ def indices(key: jax.Array, count: int, total: int | jax.Array) -> jax.Array:
 
 def uniform(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
     """Float32 values strictly between 0 and 1."""
-    return ((_bits(key, shape) >> 9).astype(jnp.int32).astype(jnp.float32) + 0.5) / 2**23
+    return _unit(_bits(key, shape))
 
 
-def normal(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
-    """Float32 standard normal values."""
-    return math.sqrt(2) * jax.lax.erf_inv(2 * uniform(key, shape) - 1)
+def normal(key: jax.Array, shape: tuple[int, ...], width: jax.Array | None = None) -> jax.Array:
+    """Float32 standard normal values.
+
+    With a `width`, the shape is that of padded rows. Their first `width` columns get the values
+    that unpadded rows would, and the others get zeros.
+    """
+    values = math.sqrt(2) * jax.lax.erf_inv(2 * _unit(_bits(key, shape, width)) - 1)
+    return values if width is None else jnp.where(jnp.arange(shape[1]) < width, values, 0)
 
 
-def _bits(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+def _unit(bits: jax.Array) -> jax.Array:
+    return ((bits >> 9).astype(jnp.int32).astype(jnp.float32) + 0.5) / 2**23
+
+
+def _bits(key: jax.Array, shape: tuple[int, ...], width: jax.Array | None = None) -> jax.Array:
     first, second = jax.random.key_data(key)[-2:]
-    index = jnp.arange(math.prod(shape), dtype=jnp.uint32).reshape(shape)
+    if width is None:
+        index = jnp.arange(math.prod(shape), dtype=jnp.uint32).reshape(shape)
+    else:
+        rows, columns = jnp.indices(shape, jnp.uint32, sparse=True)
+        index = rows * jnp.uint32(width) + columns
     return _scramble(_scramble(index ^ first) + second)
 
 

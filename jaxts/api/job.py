@@ -150,7 +150,8 @@ def _train(
 ) -> Trained:
     manifest = prepared.manifest
     with watch_progress(manifest, history, enabled=progress) as show:
-        Loop(prepared, history, [*watchers, show]).run()
+        # A fit in memory is often one of many on folds of other sizes, which then share a scan.
+        Loop(prepared, history, [*watchers, show], scores_apart=folder is None).run()
     return_freed_memory()
     if not manifest.is_search and (record := history.records[BASELINE]).status == "diverged":
         plan, step = manifest.trials[BASELINE].plan, record.step
@@ -190,4 +191,4 @@ def _with_oracle(summary: Summary, prepared: Prepared, model: Predictor) -> Summ
     if not (oracle := prepared.oracle(model.preprocessing.sees_target)):
         return summary
     labels = {} if prepared.manifest.is_search else {"oracle_sha256": oracle.sha256}
-    return summary | {"oracle_accuracy": oracle.accuracy(model.members, whole=True), **labels}
+    return summary | {"oracle_accuracy": oracle.accuracy(model.members), **labels}

@@ -21,11 +21,16 @@ class Linear(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """Rows with zeros after them, so that sets of like size share a compiled program."""
+    """Rows that are padded with zeros, so that sets of like size share a compiled program."""
 
     rows: Any  # [N, D]
     real: Any  # [N] False for the padding
     labels: Any = None  # [N]
+    columns: Any = None  # how many of the D are real, if not all
+
+    @property
+    def width(self) -> Any:
+        return self.rows.shape[1] if self.columns is None else self.columns
 
     @property
     def total(self) -> jax.Array:

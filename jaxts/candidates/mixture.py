@@ -23,7 +23,8 @@ def mixture(source: Sample, means: jax.Array, target: Sample, start: jax.Array) 
     )
     within = source.real[:, None] * (source.rows - means[source.labels]) @ axes
     rows, means = target.real[:, None] * (target.rows - centre) @ axes, (means - centre) @ axes
-    of_source, moments, width = within.T @ within / source.total, rows.T @ rows, axes.shape[1]
+    of_source, moments = within.T @ within / source.total, rows.T @ rows
+    width = jnp.minimum(target.width, _COMPONENTS)
 
     def improve(_: int, guesses: jax.Array) -> jax.Array:
         counts, sums = target.total * target.mean(guesses), guesses.T @ rows
@@ -33,7 +34,7 @@ def mixture(source: Sample, means: jax.Array, target: Sample, start: jax.Array) 
         cross = sums.T @ centres
         of_target = (moments - cross - cross.T + (counts * centres.T) @ centres) / target.total
         both = (of_source + of_target) / 2
-        covariance = (both + (jnp.trace(both) / width + 1e-6) * jnp.eye(width)) / 2
+        covariance = (both + (jnp.trace(both) / width + 1e-6) * jnp.eye(len(both))) / 2
         weights = jnp.linalg.solve(covariance, centres.T)
         fit = rows @ weights - (centres * weights.T).sum(axis=1) / 2
         return jax.nn.softmax(fit / _TEMPERATURE + jnp.log(shares) + jnp.log(start + 1e-30))

@@ -17,7 +17,7 @@ def nearest(sample: Sample, count: int) -> jax.Array:
     """
     rows, own = sample.rows - sample.mean(sample.rows), jnp.arange(len(sample.rows))[:, None]
     lengths = jnp.square(rows).sum(axis=1, keepdims=True)
-    rows = rows * jax.lax.rsqrt(lengths + sample.mean(lengths) * _NARROW / rows.shape[1] + 1e-30)
+    rows = rows * jax.lax.rsqrt(lengths + sample.mean(lengths) * _NARROW / sample.width + 1e-30)
     closeness = rows @ rows.T - jnp.square(rows).sum(axis=1) / 2
     others = jax.lax.top_k(jnp.where(sample.real & (own != own.T), closeness, -jnp.inf), count)[1]
     return jnp.where(sample.real[:, None], others, own)

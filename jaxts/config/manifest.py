@@ -116,6 +116,10 @@ class Manifest:
     def row_shape(self) -> tuple[int, ...]:
         return self.schema.row_shape(self.settings["image_size"])
 
+    def runs_own_code(self, trial: int) -> bool:
+        """Whether the trial has a user's own method or encoder."""
+        return bool(self.trials[trial].code or self.own_encoder)
+
     def network(self, trial: int) -> Network:
         own, schema = self.trials[trial], self.schema
         sizes = schema.width + embedded_width(schema, own.architecture), len(schema.classes)

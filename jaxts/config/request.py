@@ -21,6 +21,7 @@ from jaxts.data.schema import Schema
 from jaxts.errors import InputError
 from jaxts.methods import METHODS
 from jaxts.models.backbones import Pretrained
+from jaxts.runtime import platform
 from jaxts.training.recipe import Recipe
 
 SEARCH_SCORE_ROWS = 2_000  # a search scores many more checkpoints than a run does
@@ -108,6 +109,7 @@ class Request:
     def folder_name(self, manifest: Manifest) -> str:
         """The same on every machine, whatever "auto" comes to there."""
         automatic = {name: self.settings.get(name, "auto") for name in _AUTOMATIC}
+        automatic["neighbors"] = self.settings.get("neighbors", "faiss")
         short = digest(manifest.identity() | automatic)[:8]
         if self.search:
             return f"adapt-{short}"
@@ -121,7 +123,11 @@ class Request:
     def _defaults(self, inputs: Inputs) -> dict[str, Any]:
         given: Any = {"own_encoder": self.encoder is not None, "weights": self._weights}
         defaults = defaults_for(self.preset, self.settings, *inputs[:2], **given)
-        return defaults | ({"score_rows": SEARCH_SCORE_ROWS} if self.search else {})
+        scoring = {
+            "score_rows": SEARCH_SCORE_ROWS,
+            "neighbors": platform.current().search_neighbors,
+        }
+        return defaults | (scoring if self.search else {})
 
     def _with_trials(self, manifest: Manifest, base: Recipe) -> Manifest:
         pool: list[tuple[Recipe, Entry]] = [(base, {})]

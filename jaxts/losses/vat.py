@@ -73,6 +73,7 @@ def adversarial_direction(
     inputs: jax.Array,
     key: jax.Array,
     iterations: int,
+    width: jax.Array | None = None,
 ) -> jax.Array:
     """Power iteration on the KL's Hessian, giving a float32 direction of norm 1 for each example.
 
@@ -80,14 +81,15 @@ def adversarial_direction(
     Multiplying by it is the ξ → 0 limit of the usual probe at `x + ξd`, and so cannot lose ξ to
     rounding. An example whose product vanishes keeps the direction it had.
 
-    `logits` and `pull_back` are what `jax.vjp` gives for the classifier at `inputs`.
+    `logits` and `pull_back` are what `jax.vjp` gives for the classifier at `inputs`. If those
+    are padded rows, the direction stays within their first `width` columns.
     """
     # J·d as the transpose of Jᵀ: layers with a custom VJP have no forward mode.
     _, push_forward = jax.vjp(pull_back, jnp.zeros_like(logits))
     p = jax.nn.softmax(logits.astype(jnp.float32))
     winner = logits.argmax(axis=-1, keepdims=True)
 
-    direction = _unit_examples(randomness.normal(key, inputs.shape))
+    direction = _unit_examples(randomness.normal(key, inputs.shape, width))
     for _ in range(iterations):
         (change,) = push_forward((direction.astype(inputs.dtype),))
         # Measured from the winning class, the difference below does not cancel as p nears 1.
@@ -104,6 +106,7 @@ def released_direction(
     clean_logits: jax.Array,
     key: jax.Array,
     iterations: int,
+    width: jax.Array | None = None,
 ) -> jax.Array:
     """The direction of the RCA authors' code, which the published presets were tuned with.
 
@@ -114,7 +117,7 @@ def released_direction(
     def divergence(probe: jax.Array, noise_key: jax.Array) -> jax.Array:
         return kl_divergence(clean_logits, classify(probe, noise_key))
 
-    direction = _unit_pixels(randomness.normal(start_key, inputs.shape))
+    direction = _unit_pixels(randomness.normal(start_key, inputs.shape, width))
     for probe_key in probe_keys:
         probe = inputs + _RELEASED_PROBE_STEP * direction
         direction = _unit_pixels(jax.grad(divergence)(probe, probe_key))

@@ -21,6 +21,7 @@ class Batch(NamedTuple):
     source_labels: jax.Array
     target: jax.Array
     guesses: jax.Array | None = None  # the teacher's logits for the target
+    width: jax.Array | None = None  # of feature rows, if they are padded beyond it
 
 
 class Forward:
@@ -49,6 +50,7 @@ class Forward:
     ) -> None:
         self._network, self._key, self._spare = network, key, itertools.count(_FIRST_SPARE)
         self.params, self.labels, self.guesses = params, batch.source_labels, batch.guesses
+        self._width = batch.width
         inputs, keys = (batch.source, batch.target), (self._folded(_SOURCE), self._folded(_TARGET))
         self._stacked: tuple[jax.Array, jax.Array] | None = None
         self._target: Pass | None
@@ -93,10 +95,14 @@ class Forward:
         inputs, logits = stop_gradient((clean.inputs, clean.logits))
         if style == "exact":
             noise_key = clean.key
-            direction = adversarial_direction(*self._linearized(clean), inputs, key, iterations)
+            direction = adversarial_direction(
+                *self._linearized(clean), inputs, key, iterations, self._width
+            )
         else:  # with fresh dropout and noise in every pass
             key, noise_key = jax.random.split(key)
-            direction = released_direction(self._constant_logits, inputs, logits, key, iterations)
+            direction = released_direction(
+                self._constant_logits, inputs, logits, key, iterations, self._width
+            )
         return divergence_along(
             direction, lambda x: self.run(x, noise_key).logits, clean.inputs, radius, logits
         )

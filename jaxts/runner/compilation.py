@@ -6,86 +6,131 @@ import functools
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable, Hashable
 from typing import Any
 
 import jax
 from jax._src.config import trace_context
-from jax.stages import Compiled
+from jax.stages import Compiled, Lowered
 
 from jaxts.runner import program_cache
+from jaxts.runner.compiler_options import compiler_options, turn_to_autotune
 from jaxts.runtime import platform
 
 _PROGRAMS_KEPT = 8  # of each function: as many as a default search takes
+_CALLS_TO_CAPTURE = 2  # XLA may warm up in the first call, and capture a graph only in the second
 _waited, _finding = threading.local(), threading.Lock()
-
-
-def compiler_options(*, brief: bool = False) -> dict[str, Any]:
-    own = platform.current()
-    return {**own.options, **(own.brief_options if brief else {})}
 
 
 def compiled(
     function: Callable[..., Any],
     *static: Hashable,
-    donate: bool = False,
     brief: bool = False,
+    autotune: bool = False,
     code: str | None = None,
 ) -> "Program":
     """`function` with these first arguments, compiled for the rest. It cannot be traced.
 
-    With `donate`, the first traced argument is used up. A `brief` program has so little to do that
-    a CPU is done sooner without optimising it. `code` is a digest of any user's code that it runs,
+    A `brief` program has so little to do that a CPU is done sooner without optimising it. One that
+    runs for long on a GPU should `autotune`. `code` is a digest of any user's code that it runs,
     which may be edited between two calls.
     """
-    return Program(function, static, donate, brief, code)
-
-
-@dataclasses.dataclass(frozen=True)
-class Program:
-    function: Callable[..., Any]
-    static: tuple[Hashable, ...]
-    donate: bool
-    brief: bool
-    code: str | None
-
-    def __call__(self, *arguments: Any) -> Any:
-        return self.ready_for(*arguments)(*arguments)
-
-    def ready_for(self, *arguments: Any) -> Compiled:
-        """From memory, from the cache or from the compiler. It waits for a thread that is at it."""
-        leaves, structure = jax.tree.flatten(arguments)
-        own = self.static, self.donate, self.brief, self.code
-        signature = *own, structure, tuple(map(_type, leaves)), _context()
-        with _finding:  # the last is what `jit` tells its programs by; the disk has `surroundings`
-            slot = _slots(self.function)(*signature, trace_context())
-        if slot.program is None:
-            start = time.monotonic()
-            with slot.lock:
-                slot.program = slot.program or self._obtain(signature, arguments)
-            _waited.seconds = seconds_compiling() + time.monotonic() - start
-        return slot.program
-
-    def _obtain(self, signature: Hashable, arguments: tuple[Any, ...]) -> Compiled:
-        function, options = self.function, compiler_options(brief=self.brief)
-
-        def make() -> Compiled:
-            bound = functools.partial(function, *self.static)
-            jitted = jax.jit(bound, donate_argnums=(0,) if self.donate else ())
-            return jitted.lower(*arguments).compile(options)
-
-        name = repr((function.__module__, function.__qualname__, signature, options))
-        # The name does not hold a user's code, nor an object that prints as its address.
-        is_ours = self.code is None and function.__module__.startswith("jaxts.")
-        if not is_ours or " at 0x" in name or jax.process_count() > 1:  # hosts compile together
-            return make()
-        return program_cache.program(name, arguments, make)
+    return Program(function, static, brief, autotune, code)
 
 
 @dataclasses.dataclass
 class _Slot:
+    """The place in memory of the program with one signature."""
+
+    signature: Hashable
+    has_graphs: bool
     program: Compiled | None = None
+    calls: int = 0
     lock: threading.Lock = dataclasses.field(default_factory=threading.Lock)
+
+
+@dataclasses.dataclass(frozen=True)
+class Program:
+    """It uses up none of its arguments, so a call that fails can be made again."""
+
+    function: Callable[..., Any]
+    static: tuple[Hashable, ...]
+    brief: bool
+    autotune: bool
+    code: str | None
+    graphs: bool = True
+
+    def __call__(self, *arguments: Any) -> Any:
+        slot = self._slot(arguments)
+        try:
+            result = self._filled(slot, arguments)(*arguments)
+            slot.calls += 1
+            is_unproven = slot.has_graphs and slot.calls <= _CALLS_TO_CAPTURE
+            return jax.block_until_ready(result) if is_unproven else result
+        except (jax.errors.JaxRuntimeError, ValueError) as error:  # XLA's failures come as either
+            if not slot.has_graphs:
+                raise
+            cause = str(error).partition("\n")[0]
+        # Not every convolution can be captured. A failure with another cause is raised again here.
+        plain = dataclasses.replace(self, graphs=False)
+        result = jax.block_until_ready(plain(*arguments))
+        slot.program, slot.has_graphs = plain.ready_for(*arguments), False
+        warnings.warn(
+            f"{self.function.__name__} failed as one CUDA graph, so it runs with XLA's usual "
+            f"options, which is slower: {cause}",
+            stacklevel=2,
+        )
+        return result
+
+    def ready_for(self, *arguments: Any) -> Compiled:
+        """From memory, from the cache or from the compiler. It waits for a thread that is at it."""
+        return self._filled(self._slot(arguments), arguments)
+
+    def lowered(self, *arguments: Any) -> Lowered:
+        return jax.jit(functools.partial(self.function, *self.static)).lower(*arguments)
+
+    def options(self) -> dict[str, Any]:
+        return compiler_options(brief=self.brief, autotune=self.autotune, graphs=self.graphs)
+
+    @property
+    def needs_the_device(self) -> bool:
+        """Whether compiling it times kernels, which other work on the device would disturb."""
+        return self.autotune and bool(platform.current().untuned_options)
+
+    def _slot(self, arguments: tuple[Any, ...]) -> _Slot:
+        leaves, structure = jax.tree.flatten(arguments)
+        has_graphs = self.graphs and bool(platform.current().graph_options)
+        own = self.static, self.brief, self.autotune, self.code, has_graphs
+        signature = *own, structure, tuple(map(_type, leaves)), _context()
+        with _finding:  # the last is what `jit` tells its programs by; the disk has `surroundings`
+            return _slots(self.function)(signature, has_graphs, trace_context())
+
+    def _filled(self, slot: _Slot, arguments: tuple[Any, ...]) -> Compiled:
+        if slot.program is None:
+            start = time.monotonic()
+            with slot.lock:
+                slot.program = slot.program or self._obtain(slot.signature, arguments)
+            _waited.seconds = seconds_compiling() + time.monotonic() - start
+        return slot.program
+
+    def _obtain(self, signature: Hashable, arguments: tuple[Any, ...]) -> Compiled:
+        function, options = self.function, self.options()
+        is_alone = jax.process_count() == 1  # hosts compile together, so none may wait or skip it
+
+        def make() -> Compiled:
+            lowered = self.lowered(*arguments)
+            if not (self.needs_the_device and is_alone and program_cache.is_writing()):
+                return lowered.compile(options)
+            with turn_to_autotune() as keeping:
+                return lowered.compile(options | keeping)
+
+        name = repr((function.__module__, function.__qualname__, signature, options))
+        # The name does not hold a user's code, nor an object that prints as its address.
+        is_ours = self.code is None and function.__module__.startswith("jaxts.")
+        if not is_ours or " at 0x" in name or not is_alone:
+            return make()
+        return program_cache.program(name, arguments, make)
 
 
 def seconds_compiling() -> float:
@@ -121,4 +166,6 @@ def _slots(function: Callable[..., Any]) -> Callable[..., _Slot]:
     A `jit` would hold thousands. Each takes up to 2,700 of the 65,530 memory mappings that Linux
     allows a process, so a few dozen fits would end it.
     """
-    return functools.lru_cache(maxsize=_PROGRAMS_KEPT)(lambda *_signature: _Slot())
+    return functools.lru_cache(maxsize=_PROGRAMS_KEPT)(
+        lambda signature, has_graphs, _: _Slot(signature, has_graphs)
+    )

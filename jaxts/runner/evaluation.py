@@ -1,59 +1,110 @@
-"""Measuring a checkpoint, always on the same rows and with the same key."""
+"""Measuring a checkpoint on its device, always on the same rows and with the same key."""
+
+import functools
+from collections.abc import Hashable
+from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxts.config.balance import row_weights
+from jaxts.data.arrays import Rows, size_in_bytes
+from jaxts.models.heads import HeadOutput
+from jaxts.models.network import Domain
 from jaxts.models.parts import Variables
 from jaxts.runner.compilation import compiled
-from jaxts.runner.inference import infer
+from jaxts.runner.inference import batches_of, infer, inference_of
 from jaxts.runner.prepared import Prepared
+from jaxts.runtime import platform
 from jaxts.scores.neighbors import Neighbors
 from jaxts.scores.transfer import TransferScore, score
 from jaxts.validators import Candidate, all_values, score_parts
 
 _FEW_ROWS = 1_024  # take less time, over all evaluations, than optimising their program would
 
-
-def measure(
-    prepared: Prepared, trial: int, variables: Variables, scored: TransferScore | None
-) -> tuple[dict[str, float], np.ndarray | None]:
-    """The score, unless the loop has `scored` already, and any oracle accuracy.
-
-    A search gets every validator, and the [N, K] probabilities on the scored target rows.
-    """
-    manifest, probabilities = prepared.manifest, None
-    network, own = manifest.network(trial), manifest.trials[trial]
-    if scored is None:
-        target = infer(network, variables, prepared.data(own.sees_target).scored)
-        candidate = Candidate(*target, network.class_weights(variables.params))
-        options, brief = (own.plan.probes, own.plan.neighbors), len(target.logits) <= _FEW_ROWS
-        if held_out := prepared.source[1]:
-            source = infer(network, variables, held_out.rows, "source")
-            candidate = Candidate(*candidate[:3], *source, held_out.labels)
-            validate = compiled(_validate, *options, brief=brief)
-            values, probabilities = jax.device_get(validate(candidate))
-            if manifest.averages:  # a class that the target lacks need not be kept up
-                weights = row_weights(held_out.labels, prepared.teaching.mix)
-                right = source.logits.argmax(axis=1) == held_out.labels
-                values["matched_accuracy"] = np.average(right, weights=weights)
-                values["matched_rows"] = 1 / (weights @ weights)  # Kish's effective number
-        else:
-            values = score_parts(compiled(_score, *options, brief=brief)(candidate))
-    else:
-        values = score_parts(scored)
-    measured = {name: float(value) for name, value in values.items()}
-    if oracle := prepared.oracle(own.sees_target):
-        measured["oracle_accuracy"] = oracle.accuracy([(network, variables)])
-    return measured, probabilities
+Outputs = list[HeadOutput]
+"""A set's outputs, batch by batch. The last batch ends in repeats."""
 
 
-def _score(probes: int, neighbors: Neighbors, candidate: Candidate) -> TransferScore:
-    return score(*candidate[:3], probes=probes, neighbors=neighbors)
+class Evaluator:
+    """The rows and their features stay on the device, and only the figures are fetched."""
+
+    def __init__(self, prepared: Prepared) -> None:
+        self._prepared = prepared
+        self._batches: dict[Hashable, tuple[Rows, list[jax.Array]]] = {}
+
+    def measure(
+        self, trial: int, variables: Variables, scored: TransferScore | None
+    ) -> tuple[dict[str, float], np.ndarray | None]:
+        """The score, unless the loop has `scored` already, and any oracle accuracy.
+
+        A search gets every validator, and the [N, K] probabilities on the scored target rows.
+        """
+        prepared, manifest, probabilities = self._prepared, self._prepared.manifest, None
+        own, outputs = manifest.trials[trial], functools.partial(self._outputs, trial, variables)
+        if scored is None:
+            rows = prepared.data(own.sees_target).scored
+            static, brief = (own.plan.probes, own.plan.neighbors, len(rows)), len(rows) <= _FEW_ROWS
+            weights = jax.device_put(manifest.network(trial).class_weights(variables.params))
+            target = outputs(rows, "target")
+            if held_out := prepared.source[1]:
+                source = outputs(held_out.rows, "source")
+                validate = compiled(_validate, *static, brief=brief)
+                values, probabilities, right = jax.device_get(
+                    validate(target, weights, source, held_out.labels)
+                )
+                if manifest.averages:  # a class that the target lacks need not be kept up
+                    shares = row_weights(held_out.labels, prepared.teaching.mix)
+                    values["matched_accuracy"] = np.average(right, weights=shares)
+                    values["matched_rows"] = 1 / (shares @ shares)  # Kish's effective number
+            else:
+                scored = jax.device_get(compiled(_score, *static, brief=brief)(target, weights))
+        if scored is not None:
+            values = score_parts(scored)
+        measured = {name: float(value) for name, value in values.items()}
+        if oracle := prepared.oracle(own.sees_target):
+            classes = compiled(_classes, len(oracle.sample), brief=True)
+            predicted = jax.device_get(classes(outputs(oracle.sample, "target")))
+            measured["oracle_accuracy"] = oracle.sample_accuracy(predicted)
+        return measured, probabilities
+
+    def _outputs(self, trial: int, variables: Variables, rows: Rows, domain: Domain) -> Outputs:
+        network = self._prepared.manifest.network(trial)
+        float32_bytes = 4 * size_in_bytes(rows) // rows.dtype.itemsize
+        if float32_bytes > platform.current().resident_bytes // 4:
+            return [infer(network, variables, rows, domain)]
+        place = id(rows), jax.config.values["jax_default_device"]
+        if place not in self._batches:
+            self._batches[place] = rows, [*batches_of(rows)]  # kept, so that no other gets its id
+        return [*map(inference_of(network, variables, domain), self._batches[place][1])]
+
+
+def _joined(outputs: Outputs, count: int) -> HeadOutput:
+    return jax.tree.map(lambda *batches: jnp.concatenate(batches)[:count], *outputs)
+
+
+def _classes(count: int, outputs: Outputs) -> jax.Array:
+    return _joined(outputs, count).logits.argmax(axis=1)
+
+
+def _score(
+    probes: int, neighbors: Neighbors, count: int, target: Outputs, weights: jax.Array
+) -> TransferScore:
+    return score(*_joined(target, count), weights, probes=probes, neighbors=neighbors)
 
 
 def _validate(
-    probes: int, neighbors: Neighbors, candidate: Candidate
-) -> tuple[dict[str, jax.Array], jax.Array]:
+    probes: int,
+    neighbors: Neighbors,
+    count: int,
+    target: Outputs,
+    weights: jax.Array,
+    source: Outputs,
+    labels: jax.Array,
+) -> tuple[dict[str, Any], jax.Array, jax.Array]:
+    """The validators, the target's probabilities, and which held-out source rows are right."""
+    of_source = _joined(source, len(labels))
+    candidate = Candidate(*_joined(target, count), weights, *of_source, labels)
     values = all_values(candidate, probes=probes, neighbors=neighbors)
-    return values, jax.nn.softmax(candidate.logits)
+    return values, jax.nn.softmax(candidate.logits), of_source.logits.argmax(axis=1) == labels

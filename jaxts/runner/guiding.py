@@ -15,7 +15,7 @@ from jaxts.config.resolving import section_of
 from jaxts.methods import RCA
 from jaxts.runner import hosts
 from jaxts.runner.prepared import Prepared
-from jaxts.runner.scouting import scouted_classes
+from jaxts.runner.scouting import can_scout, scouted_classes
 from jaxts.training.augmentation import COLOURS, Augmentation
 from jaxts.training.balance import Guessed, Guide, Strata
 
@@ -47,7 +47,8 @@ class Guiding:
 
     def scouts(self, trial: int) -> bool:
         """Whether the trial's guide waits for a scout."""
-        return not self._prepared.manifest.takes_rows and self._needs_guesses(trial)
+        takes_pixels = not self._prepared.manifest.takes_rows
+        return takes_pixels and self._needs_guesses(trial) and can_scout(self._prepared)
 
     def _is_taught(self, trial: int) -> bool:
         # A trial that gives the teacher no weight gets it too, and so shares the others' program.

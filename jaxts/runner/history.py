@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +27,9 @@ class History:
 
     def record(self, trial: int) -> Record:
         return self.records.get(trial, Record())
+
+    def running(self, trials: Iterable[int]) -> list[int]:
+        return [trial for trial in trials if not self.record(trial).has_ended]
 
 
 Watcher = Callable[[History, int, TrainState | None], None]

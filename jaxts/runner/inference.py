@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -27,6 +27,19 @@ def infer(
     features: bool = True,
 ) -> HeadOutput:
     """Without `features`, they have no columns and take no memory."""
+    of_batch, outputs = inference_of(network, variables, domain, head), []
+    for batch in batches_of(rows):
+        output: Any = of_batch(batch)
+        if not features:
+            output = output._replace(features=np.empty((len(batch), 0)))
+        outputs.append(jax.device_get(output))
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(rows)], *outputs)
+
+
+def inference_of(
+    network: Network, variables: Variables, domain: Domain, head: HeadName = "class"
+) -> Callable[[jax.Array], HeadOutput]:
+    """A function from one of `batches_of` to its outputs, which stay on the device."""
     # Given only what it uses, one program serves all methods and both domains.
     params, statistics = dict(variables.params), {"target": variables.statistics[domain]}
     if head == "joint":
@@ -35,13 +48,20 @@ def infer(
         network = dataclasses.replace(network, adversary_kind=None)
         params.pop("adversary", None)
     placed = jax.device_put(Variables(params, statistics))
-    brief = rows.shape[1:] == (network.encoder_inputs,)  # nearly all its work is one product
 
-    def of_batch(batch: np.ndarray) -> HeadOutput:
-        output = jax.device_get(compiled(_infer, network, head, brief=brief)(placed, batch))
-        return output if features else output._replace(features=np.empty((len(batch), 0)))
+    def of_batch(batch: jax.Array) -> HeadOutput:
+        brief = batch.shape[1:] == (network.encoder_inputs,)  # nearly all its work is one product
+        return compiled(_infer, network, head, brief=brief)(placed, batch)
 
-    return _in_batches(of_batch, rows)
+    return of_batch
+
+
+def batches_of(rows: Rows) -> Iterator[jax.Array]:
+    """Batches are filled up with repeats to one of few sizes, since each size is a compilation."""
+    size = min(rows_at_once(rows.shape), max(FEWEST_ROWS, 1 << (len(rows) - 1).bit_length()))
+    for start in range(0, len(rows), size):
+        batch = rows[start : start + size].astype(np.float32)
+        yield jax.device_put(np.resize(batch, (size, *batch.shape[1:])))
 
 
 def averaged_logits(
@@ -75,13 +95,3 @@ def confidence_of(logits: np.ndarray) -> np.ndarray:
 
 def _infer(network: Network, head: HeadName, variables: Variables, batch: jax.Array) -> HeadOutput:
     return network.infer(*variables, batch, head=head)
-
-
-def _in_batches(function: Callable[[np.ndarray], Any], rows: Rows) -> Any:
-    """Batches are filled up with repeats to one of few sizes, since each size is a compilation."""
-    size = min(rows_at_once(rows.shape), max(FEWEST_ROWS, 1 << (len(rows) - 1).bit_length()))
-    outputs = []
-    for start in range(0, len(rows), size):
-        batch = rows[start : start + size].astype(np.float32)
-        outputs.append(jax.device_get(function(np.resize(batch, (size, *batch.shape[1:])))))
-    return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(rows)], *outputs)

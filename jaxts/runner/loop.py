@@ -1,45 +1,41 @@
 """The one host loop: it trains the trials, and tells its watchers of each evaluation."""
 
 import contextlib
-import math
 import queue
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import jax
-import numpy as np
 
 from jaxts.config.manifest import Manifest
 from jaxts.data.arrays import size_in_bytes
-from jaxts.runner.evaluation import measure
-from jaxts.runner.guiding import Guiding, scout_augmentation
+from jaxts.runner.guiding import scout_augmentation
 from jaxts.runner.history import Findings, History, Recorder, Watcher
+from jaxts.runner.intervals import Intervals, is_finite
 from jaxts.runner.keeping import BYTES_IN_MEMORY
 from jaxts.runner.prepared import Prepared
-from jaxts.runner.stopwatch import Stopwatch
-from jaxts.runner.threads import threads
-from jaxts.runner.trainer import Outcome, Trainer, fresh_state
+from jaxts.runner.threads import made_ahead, threads
 from jaxts.runtime import platform
-from jaxts.selection.guards import vanished_share
 from jaxts.selection.records import BASELINE
-from jaxts.selection.rules import surprise
-from jaxts.training.balance import Guide
-from jaxts.training.loop import TrainingData
-from jaxts.training.step import TrainState
 
 _MOST_STACKED = 8
 _COMPILED_AHEAD = 5  # groups of trials: those of the default pool
 
 
 class Loop:
+    """With `scores_apart`, a run's score has a program of its own, as a search's always has."""
+
     def __init__(
-        self, prepared: Prepared, history: History, watchers: Sequence[Watcher] = ()
+        self,
+        prepared: Prepared,
+        history: History,
+        watchers: Sequence[Watcher] = (),
+        *,
+        scores_apart: bool = False,
     ) -> None:
-        self._prepared, self._manifest, self._record = prepared, prepared.manifest, history.record
-        self._cut_short = history.cut_short
-        self._recorder = Recorder(prepared.manifest, history, watchers)
-        self._placed: dict[Any, TrainingData] = {}
-        self._guiding = Guiding(prepared)
+        self._prepared, self._manifest, self._history = prepared, prepared.manifest, history
+        self._record, self._recorder = history.record, Recorder(self._manifest, history, watchers)
+        self._intervals = Intervals(prepared, history, scores_apart=scores_apart)
 
     def run(self) -> None:
         """Train the trials that have not ended.
@@ -51,8 +47,7 @@ class Loop:
         if manifest.averages:  # once, and not in each thread
             _ = self._prepared.teaching.mix, self._prepared.teaching.teacher
         first = [] if self._record(BASELINE).has_ended else [[BASELINE]]  # the guards rest on it
-        others = range(BASELINE + 1, len(manifest.trials))
-        groups = self._groups([trial for trial in others if not self._record(trial).has_ended])
+        groups = self.groups(self._history.running(range(BASELINE + 1, len(manifest.trials))))
         if manifest.is_search and len(devices) > 1:
             for trials in first:
                 self._train(trials, devices[:1])
@@ -87,22 +82,13 @@ class Loop:
     ) -> Iterator[None]:
         """Feature rows and a scout train in less time than compiling takes, with cores to spare."""
         manifest = self._manifest
-
-        def rehearse(trials: list[int]) -> None:
-            if (first := manifest.trials[trials[0]]).is_solved:
-                self._measured(trials[0], self._solution(trials[0]), None)
-            elif not (first.code or manifest.own_encoder):  # a user's code may not bear two threads
-                trainer = self._trainer(trials, devices, {}, self._guiding.likely_guide(trials[0]))
-                count = min(first.plan.eval_every, first.plan.steps)
-                trainer.compile(count, scored=not manifest.is_search)
-
         thread = threads(1)  # a failure there is met again on this thread
         if manifest.settings["stream"] == "never" and (manifest.averages or self._awaits_a_scout()):
             for trials in groups[:_COMPILED_AHEAD]:
-                thread.submit(rehearse, trials)
+                thread.submit(self._intervals.rehearse, trials, devices)
         try:
             yield
-        finally:  # a failure or Ctrl-C does not wait for the compiler
+        finally:  # a failure or Ctrl-C reaches the caller without waiting for the compiler
             thread.shutdown(wait=False, cancel_futures=True)
         thread.shutdown()
 
@@ -110,11 +96,12 @@ class Loop:
         """In a new run, with data so small that the scout's copy of it is no burden."""
         manifest = self._manifest
         is_new_run = not (manifest.is_search or self._record(BASELINE).step)
-        if not (is_new_run and self._guiding.scouts(BASELINE) and jax.process_count() == 1):
+        is_alone = jax.process_count() == 1
+        if not (is_new_run and is_alone and self._intervals.guiding.scouts(BASELINE)):
             return False
         return sum(map(size_in_bytes, self._prepared.data(True)[:3])) <= BYTES_IN_MEMORY
 
-    def _groups(self, trials: Sequence[int]) -> list[list[int]]:
+    def groups(self, trials: Sequence[int]) -> list[list[int]]:
         """Lists of trials to train side by side, in an order that keeps each program in use."""
         alike: dict[Any, list[int]] = {}
         for trial in trials:
@@ -125,85 +112,34 @@ class Loop:
         return [same[i : i + size] for same in alike.values() for i in range(0, len(same), size)]
 
     def _train(self, trials: list[int], devices: Sequence[jax.Device]) -> None:
-        manifest, stopwatch = self._manifest, Stopwatch()
-        first, step = manifest.trials[trials[0]], self._record(trials[0]).step
-        trainer = None
-        if not first.is_solved:
-            guide = self._guiding.guide(trials[0], devices)
-            trainer = self._trainer(trials, devices, self._cut_short, guide)
-        # A search that began without them, in format 1, must rank all its checkpoints alike.
-        expects = all("surprise" in e.values for e in self._record(BASELINE).evaluations)
-        expected = self._guiding.expected_shares(trials[0], devices) if expects else None
-        stopwatch.lap("preparing")
-        while running := [trial for trial in trials if not self._record(trial).has_ended]:
-            count = min(first.plan.eval_every, first.plan.steps - step)
-            step += count
-            if trainer:  # a search computes the score with the other validators, after the scan
-                outcomes = trainer.advance(count, scored=not manifest.is_search)
-                stopwatch.lap("training", scoring=trainer.seconds_scoring)
-            else:
-                outcomes, count = [*map(self._solution, trials)], 0
-                stopwatch.lap("preparing")
-            measured = {
-                trial: self._measured(trial, outcome, expected)
-                for trial, outcome in zip(trials, outcomes, strict=True)
-                if trial in running
-            }
-            stopwatch.lap("scoring")
-            seconds = stopwatch.take(len(running))
-            for trial, findings in measured.items():
-                self._recorder.note(trial, count, seconds, findings)
-            if self._recorder.halted:
-                return
-            stopwatch.lap("saving")
+        """This thread fetches and records each state, while another may train on from it."""
+        intervals = self._intervals.of(trials, devices)
+        if self._trains_ahead(trials[0], devices):
+            intervals = made_ahead(intervals)
+        with contextlib.closing(intervals):
+            for steps, seconds, measured in intervals:
+                for trial, findings in measured.items():
+                    if not self._record(trial).has_ended:
+                        self._recorder.note(trial, steps, seconds, _fetched(findings))
+                if self._recorder.halted or not self._history.running(trials):
+                    return
 
-    def _trainer(
-        self,
-        trials: list[int],
-        devices: Sequence[jax.Device],
-        cut_short: dict[int, TrainState],
-        guide: Guide,
-    ) -> Trainer:
-        manifest, prepared = self._manifest, self._prepared
-        first, network = manifest.trials[trials[0]], manifest.network(trials[0])
-        recipes = [*map(manifest.recipe, trials)]
-        states = [
-            cut_short.pop(trial)
-            if trial in cut_short
-            else fresh_state(network, recipe, prepared.pretrained)
-            for trial, recipe in zip(trials, recipes, strict=True)
-        ]
-        place = first.sees_target, *devices
-        data = self._placed.get(place) or prepared.data(first.sees_target)
-        trainer = Trainer(network, recipes, states, data, devices, first.code, guide)
-        self._placed[place] = trainer.data
-        return trainer
+    def _trains_ahead(self, trial: int, devices: Sequence[jax.Device]) -> bool:
+        manifest, own = self._manifest, self._manifest.trials[trial]
+        if jax.process_count() > 1:  # all hosts must issue their collectives in the same order
+            return False
+        if manifest.runs_own_code(trial) and own.plan.steps % own.plan.eval_every:
+            return False  # the shorter last interval would trace a user's code on another thread
+        may_stop = own.plan.early_stop or (manifest.prune and trial != BASELINE)
+        # A CPU's steps are too dear to throw away, and its devices share their threads.
+        return platform.current().trains_ahead or not (may_stop or len(devices) > 1)
 
-    def _solution(self, trial: int) -> Outcome:
-        """A linear model, as if it had taken all its steps."""
-        own, teaching = self._manifest.trials[trial], self._prepared.teaching
-        linear = teaching.teacher if own.sees_target else teaching.logistic
-        same = {"kernel": np.eye(len(linear.bias), dtype="f"), "bias": np.zeros_like(linear.bias)}
-        params = {"encoder": linear._asdict(), "class_head": {"linear": same}}
-        blank: Any = {"encoder": {}, "class_head": {}}
-        statistics = {"source": blank, "target": blank}
-        return Outcome(TrainState(own.plan.steps, params, statistics, ()), {}, None)
 
-    def _measured(
-        self, trial: int, outcome: Outcome, expected: np.ndarray | None
-    ) -> Findings | None:
-        """As `measure`, with the losses. None if training has diverged."""
-        state, losses, score = outcome
-        if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves((state, losses))):
-            return None
-        values, probabilities = measure(self._prepared, trial, state.variables, score)
-        if not (self._manifest.is_search or math.isfinite(values["transfer_score"])):
-            return None
-        if expected is not None and probabilities is not None:
-            values["surprise"] = surprise(probabilities.mean(axis=0), expected)
-            values["vanished"] = vanished_share(probabilities.argmax(axis=1), expected)
-        of_losses = {f"loss_{name}": float(value) for name, value in losses.items()}
-        return Findings(state, of_losses | values, probabilities)
+def _fetched(findings: Findings | None) -> Findings | None:
+    """The findings with their state on the host. None if training has diverged."""
+    if findings is None or not is_finite(state := jax.device_get(findings.state)):
+        return None
+    return findings._replace(state=state)
 
 
 def stacks_trials(manifest: Manifest) -> bool:

@@ -12,22 +12,26 @@ from jaxts.runner.inference import averaged_logits
 
 
 class Oracle:
-    """`inputs` are the rows of `labelled`, preprocessed."""
+    """`inputs` are the rows of `labelled`, preprocessed.
+
+    Attributes:
+        sample: the inputs on which every checkpoint is measured.
+    """
 
     def __init__(
         self, labelled: Dataset, classes: tuple[Label, ...], inputs: Rows, most_rows: int
     ) -> None:
         self._labels, self._inputs = labelled.class_indices(classes), inputs
-        self._sample = sample_rows(len(inputs), most_rows)
+        self._sampled = sample_rows(len(inputs), most_rows)
+        self.sample = subset(inputs, self._sampled)
         self.sha256 = oracle_sha256(labelled, classes)
 
-    def accuracy(
-        self, members: Sequence[tuple[Network, Variables]], *, whole: bool = False
-    ) -> float:
-        """On a fixed sample of the rows, or on all."""
-        rows = slice(None) if whole else self._sample
-        logits = averaged_logits(members, subset(self._inputs, rows))
-        return float(np.mean(logits.argmax(axis=-1) == self._labels[rows]))
+    def sample_accuracy(self, predicted: np.ndarray) -> float:
+        return float(np.mean(predicted == self._labels[self._sampled]))
+
+    def accuracy(self, members: Sequence[tuple[Network, Variables]]) -> float:
+        """The accuracy of these models' average on all the rows."""
+        return float(np.mean(averaged_logits(members, self._inputs).argmax(axis=1) == self._labels))
 
 
 def oracle_sha256(labelled: Dataset, classes: tuple[Label, ...]) -> str:

@@ -1,35 +1,78 @@
-"""Rounding a set's size up, so that like data shares a compiled program."""
+"""Rounding a set's length and width up, so that like data shares a compiled program."""
 
 import math
 from typing import Any
 
+import jax
 import numpy as np
 
-from jaxts.candidates.linear import Sample
+from jaxts.candidates.linear import Linear, Sample
 from jaxts.data.arrays import Rows, size_in_bytes
+from jaxts.models.network import Network
 from jaxts.training.balance import Guessed, Guide
 from jaxts.training.loop import TrainingData
+from jaxts.training.recipe import Plan
+from jaxts.training.step import TrainState
 
 # Of one domain. Less costs next to nothing, and more would cost more than compiling does.
 _LEAST_BYTES, _MOST_BYTES = 2**24, 2**27
 _ENOUGH_ROWS = 2**16  # however small they are
 _SAMPLE_UNIT = 512  # rows
+_WIDTHS = (64, 128, 256)  # beyond these, the added columns would slow each step too much
+_FEW_VALUES = 2**19  # in a widened set
+_FEW_DRAWS = 2**17  # rows over all steps, which take less time than compiling does
+
+
+def padded_width(width: int, rows: int) -> int | None:
+    """The width that a small, narrow set of feature rows is padded to. None for any other."""
+    return next((own for own in _WIDTHS if width <= own <= _FEW_VALUES // rows), None)
+
+
+def training_width(network: Network, plan: Plan, data: TrainingData) -> int | None:
+    """As `padded_width`, if the network's first layer is dense and its training is short."""
+    is_short = plan.steps * plan.batch_size <= _FEW_DRAWS and plan.stream != "always"
+    if not (
+        is_short and network.architecture.is_dense() and network.architecture.backbone == "none"
+    ):
+        return None
+    return padded_width(network.channels, max(len(data.source), len(data.target)))
+
+
+def widened_data(data: TrainingData, width: int) -> TrainingData:
+    """The added columns hold zeros, so their weights get no gradient and stay zero too."""
+    source, target, scored = (
+        widened(own, width) for own in (data.source, data.target, data.scored)
+    )
+    return TrainingData(
+        source, data.source_labels, target, scored, width=np.int32(data.source.shape[1])
+    )
+
+
+def with_inputs(state: TrainState, width: int) -> TrainState:
+    """The state with its first layer cut or padded to `width` inputs, in the optimiser too."""
+
+    def resized(path: Any, leaf: Any) -> Any:
+        name = jax.tree_util.keystr(path, simple=True, separator=".")
+        if not name.endswith("encoder.dense1.kernel"):
+            return leaf
+        return leaf[:width] if width <= len(leaf) else extended(leaf, width)
+
+    return jax.tree.map_with_path(resized, state)
 
 
 def padded(data: TrainingData) -> TrainingData:
     """The added rows lie beyond `sizes`, so no step draws one."""
     source, target = _room(data.source), _room(data.target)
-    return TrainingData(
-        extended(data.source, source),
-        extended(data.source_labels, source),
-        extended(data.target, target),
-        data.scored,
-        (np.int32(len(data.source)), np.int32(len(data.target))),
+    return data._replace(
+        source=extended(data.source, source),
+        source_labels=extended(data.source_labels, source),
+        target=extended(data.target, target),
+        sizes=(np.int32(len(data.source)), np.int32(len(data.target))),
     )
 
 
 def padded_for(data: TrainingData, guide: Guide) -> Guide:
-    """With an entry for each row of the padded `data`."""
+    """With an entry for each row and column of the padded `data`."""
     source, target = (
         strata and strata._replace(order=extended(strata.order, len(rows)))
         for strata, rows in ((guide.source, data.source), (guide.target, data.target))
@@ -37,13 +80,21 @@ def padded_for(data: TrainingData, guide: Guide) -> Guide:
     teacher = guide.teacher
     if isinstance(teacher, Guessed):
         teacher = teacher._replace(of_rows=extended(teacher.of_rows, len(data.target)))
+    elif teacher is not None:
+        teacher = with_kernel_of(teacher, data.target.shape[1])
     return Guide(source, target, teacher)
 
 
-def padded_sample(rows: np.ndarray, labels: np.ndarray | None = None) -> Sample:
-    count, room = len(rows), _room_of_a_sample(len(rows))
+def with_kernel_of(linear: Linear, width: int) -> Linear:
+    """The model with its kernel cut or padded to `width` inputs."""
+    return linear._replace(kernel=extended(linear.kernel[:width], width))
+
+
+def padded_sample(rows: np.ndarray, width: int, labels: np.ndarray | None = None) -> Sample:
+    (count, columns), room = rows.shape, _room_of_a_sample(len(rows))
     padded_labels = None if labels is None else extended(labels, room)
-    return Sample(extended(rows, room), np.arange(room) < count, padded_labels)
+    whole = extended(widened(rows, width), room)
+    return Sample(whole, np.arange(room) < count, padded_labels, np.int32(columns))
 
 
 def _room_of_a_sample(count: int) -> int:
@@ -65,3 +116,8 @@ def extended(rows: Rows, count: int) -> Any:
     whole = np.zeros((count, *rows.shape[1:]), rows.dtype)
     whole[: len(rows)] = rows[:]
     return whole
+
+
+def widened(rows: Rows, width: int) -> np.ndarray:
+    added = width - rows.shape[1]
+    return np.pad(rows[:], [(0, 0), (0, added)]) if added else rows[:]

@@ -28,6 +28,7 @@ from jaxlib import xla_client
 
 from jaxts.data import cache
 from jaxts.files import replacing
+from jaxts.runner.compiler_options import xla_flags
 from jaxts.runtime import platform
 
 LIMIT_BYTES = 2**28
@@ -42,6 +43,10 @@ def writing() -> Iterator[None]:
         yield
     finally:
         _writes.reset(token)
+
+
+def is_writing() -> bool:
+    return _writes.get()
 
 
 def program(name: str, arguments: tuple[Any, ...], make: Callable[[], Compiled]) -> Compiled:
@@ -69,7 +74,7 @@ def surroundings() -> str:
             _SOURCE_DIGEST,
             [library.__version__ for library in (jax, jaxlib, flax, optax, np)],
             (sys.version_info, sorted(jax.config.values.items())),
-            [os.environ.get(name) for name in ("XLA_FLAGS", "LIBTPU_INIT_ARGS")],
+            (xla_flags(), os.environ.get("LIBTPU_INIT_ARGS")),
             (platform.current(), devices[0].client.platform_version, devices[0].device_kind),
             # For a home folder that unlike machines share. The second is the CPU's instructions.
             xla_client.get_topology_for_devices(devices).fingerprint(),

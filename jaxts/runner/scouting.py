@@ -70,12 +70,18 @@ def scouted_classes(
     return cache.remembered(key, lambda: _scouted(prepared, recipe, devices))
 
 
+def can_scout(prepared: Prepared) -> bool:
+    """A scout that trains needs rows to be tested on, which one image of each class lacks."""
+    is_pretrained = prepared.manifest.settings["backbone"] in PICTURES
+    return is_pretrained or bool(hold_out(prepared.source[0].labels).any())
+
+
 def _scouted(prepared: Prepared, plain: Recipe, devices: Sequence[jax.Device]) -> np.ndarray:
+    if not can_scout(prepared):
+        return np.zeros(0, int)
     if prepared.manifest.settings["backbone"] in PICTURES:
         return _by_backbone(prepared)
     held = hold_out(prepared.data(True).source_labels)
-    if not held.any():  # one image of each class
-        return np.zeros(0, int)
     scout = _trained(prepared, _hardened(plain), held, devices)
     if scout.skill < _SKILLED:  # the classes may lie in just what was varied: place, angle, colour
         second = _trained(prepared, plain, held, devices)

@@ -14,7 +14,7 @@ from jaxts.candidates.linear import Linear, Sample
 from jaxts.config.balance import Balance
 from jaxts.data.arrays import Rows, chunks, sample_rows
 from jaxts.runner.compilation import compiled
-from jaxts.runner.padding import extended, padded_sample
+from jaxts.runner.padding import extended, padded_sample, padded_width, with_kernel_of
 
 _MOST_VALUES = 2**27  # of each domain
 _FEW_VALUES = 2**21  # take less time than optimising their program would
@@ -38,6 +38,8 @@ class Teaching:
         self._fitted = by_class(
             labels, min(_MOST_SOURCE_ROWS, _MOST_VALUES // math.prod(source.shape[1:]))
         )
+        rows = max(len(self._fitted), 0 if target is None else min(len(target), _MOST_COMPARED))
+        self._width = padded_width(source.shape[1], rows) or source.shape[1]
 
     def settled(self) -> "Teaching":
         """Or one that takes the balance to be the source's, if the estimate comes near it."""
@@ -57,7 +59,7 @@ class Teaching:
 
     @functools.cached_property
     def logistic(self) -> Linear:
-        return self._logistic(np.ones(len(self._fitted), bool))
+        return self._unpadded(self._logistic(np.ones(len(self._fitted), bool)))
 
     @functools.cached_property
     def guesses(self) -> np.ndarray:
@@ -65,7 +67,8 @@ class Teaching:
         balance, target = self.balance, self._target_sample()
         count = int(target.real.sum())
         static = balance.for_accuracy, teacher.neighbour_count(count, self._classes)
-        arrays = self.logistic, self._sample(self._fitted), target, balance.known
+        logistic = with_kernel_of(self.logistic, self._width)
+        arrays = logistic, self._sample(self._fitted), target, balance.known
         return _exactly(teacher.candidates, *static)(*arrays)[:, :count]
 
     @functools.cached_property
@@ -75,7 +78,8 @@ class Teaching:
         guesses = np.stack([extended(own, len(target.rows)) for own in self.guesses])
         average = _exactly(teacher.blended)(guesses, target, blend, balance.known)
         mix = balance.mix(balance.shares(average[target.real].argmax(axis=1)))
-        return _exactly(teacher.distilled)(self._sample(self._fitted), target, average, mix)
+        source = self._sample(self._fitted)
+        return self._unpadded(_exactly(teacher.distilled)(source, target, average, mix))
 
     @functools.cached_property
     def _compared(self) -> np.ndarray:
@@ -99,7 +103,7 @@ class Teaching:
             return np.concatenate([self.teacher.logits(part).argmax(axis=1) for part in parts])
         rows = self._fitted[self._compared]
         vote, voters = _exactly(neighbours.voted, self._classes), self._sample(rows)
-        samples = map(padded_sample, parts)
+        samples = (padded_sample(part, self._width) for part in parts)
         return np.concatenate([vote(voters, voters.real, own.rows)[own.real] for own in samples])
 
     def _logistic(self, learnt: np.ndarray) -> Linear:
@@ -107,13 +111,16 @@ class Teaching:
         arrays = source, extended(learnt, len(source.rows)), self._blend.strength
         return _exactly(teacher.source_model, self._classes)(*arrays)
 
+    def _unpadded(self, linear: Linear) -> Linear:
+        return with_kernel_of(linear, self._source.shape[1])
+
     def _sample(self, rows: np.ndarray) -> Sample:
-        return padded_sample(self._source[rows], self._labels[rows])
+        return padded_sample(self._source[rows], self._width, self._labels[rows])
 
     def _target_sample(self) -> Sample:
         assert self._target is not None
         most = min(_MOST_COMPARED, _MOST_VALUES // self._target.shape[1])
-        return padded_sample(self._target[sample_rows(len(self._target), most)])
+        return padded_sample(self._target[sample_rows(len(self._target), most)], self._width)
 
 
 def by_class(labels: np.ndarray, most: int) -> np.ndarray:

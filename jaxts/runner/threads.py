@@ -1,9 +1,15 @@
 """Threads that work as their caller would."""
 
+import collections
 import contextvars
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 from jax._src.config import config_states  # JAX has no public way to list or hand on its contexts
+
+Item = TypeVar("Item")
+_AHEAD = 2  # items, so that the next is begun without waiting for the caller
 
 
 def threads(count: int) -> ThreadPoolExecutor:
@@ -18,3 +24,21 @@ def threads(count: int) -> ThreadPoolExecutor:
             state.set_local(value)
 
     return ThreadPoolExecutor(count, initializer=inherit)
+
+
+def made_ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
+    """The same items, of which there is at least one, made while the caller uses those before.
+
+    The first is made on the caller's thread and the others on a second. Closing the generator waits
+    for the one that is being made.
+    """
+    item: Item | None = next(items)
+    thread = threads(1)
+    try:
+        coming = collections.deque(thread.submit(next, items, None) for _ in range(_AHEAD - 1))
+        while item is not None:
+            coming.append(thread.submit(next, items, None))
+            yield item
+            item = coming.popleft().result()
+    finally:
+        thread.shutdown(cancel_futures=True)

@@ -1,5 +1,7 @@
 """Calling the jitted loop from the host, on resident or streamed data."""
 
+import dataclasses
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -8,10 +10,11 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxts.data.arrays import LazyRows
+from jaxts.methods.forward import Batch
 from jaxts.models.network import Network
 from jaxts.models.parts import Variables
 from jaxts.runner.compilation import Program, compiled
-from jaxts.runner.padding import padded, padded_for
+from jaxts.runner.padding import padded, padded_for, with_inputs
 from jaxts.runner.stopwatch import Stopwatch
 from jaxts.runner.streaming import Stream
 from jaxts.scores.transfer import TransferScore
@@ -19,6 +22,7 @@ from jaxts.training.balance import UNGUIDED, Guide
 from jaxts.training.clock import seconds_since
 from jaxts.training.devices import BATCH_AXIS
 from jaxts.training.loop import (
+    Scored,
     TrainingData,
     score_state,
     train_and_score,
@@ -29,10 +33,12 @@ from jaxts.training.recipe import Recipe
 from jaxts.training.step import TrainState, initial_state
 
 Tree = TypeVar("Tree")
+_FEW_PRODUCTS = 2**30  # about 200 steps of the default network on narrow rows
+_PIXELS_TO_AUTOTUNE = 2**29  # drawn in all; the presets draw ten times as many, the defaults 2%
 
 
 class Outcome(NamedTuple):
-    """Of one recipe's steps, on the host."""
+    """What one recipe's steps came to. The state stays on a device, and the rest is fetched."""
 
     state: TrainState
     losses: dict[str, Any]  # means over the steps
@@ -57,55 +63,90 @@ class Trainer:
         code: str | None = None,
         guide: Guide = UNGUIDED,
     ) -> None:
-        self._network, self._lanes, self._code = network, len(recipes), code
+        self._lanes, self._code, self._plan = len(recipes), code, recipes[0].plan
         self._mesh = Mesh(np.array(devices or jax.devices()), (BATCH_AXIS,))
-        self._step, state, recipe = int(states[0].step), states[0], recipes[0]
+        self._real_width = None if data.width is None else network.channels
+        if self._real_width:
+            network = dataclasses.replace(network, channels=data.source.shape[1])
+            states = [with_inputs(state, network.channels) for state in states]
+        self._network, self._step, state, recipe = (
+            network,
+            int(states[0].step),
+            states[0],
+            recipes[0],
+        )
         self.stream = Stream(recipe, data, guide) if recipe.plan.stream == "always" else None
         if self._lanes > 1:
             state, recipe = _stacked(states)._replace(step=state.step), _stacked(recipes)
         if not self.stream:
             data = self._placed(data if data.sizes else padded(data))
-        self.data, self._plan, self.seconds_scoring = data, recipes[0].plan, 0.0
+        self.data, self.seconds_scoring = data, 0.0
         guide = padded_for(data, guide)
         self._state, self._recipe, self._guide = self._placed((state, recipe, guide))
 
     def advance(self, count: int, *, scored: bool = False) -> list[Outcome]:
         """Train `count` steps. If `scored` and the data is resident, the devices score it too."""
-        score, (steps, data) = None, self._work(scored)
+        score = None
         if self.stream:
             pieces = self.stream.pieces(self._step, count)
-            means = [self._call(steps, len(piece.source), self._placed(piece)) for piece in pieces]
+            means = [self._train(len(piece.source), False, self._placed(piece)) for piece in pieces]
             losses = jax.tree.map(lambda *parts: np.mean(parts, axis=0), *means)
-        elif steps is train_and_score:
-            losses, score, trained_at = self._call(steps, count, data)
+        elif isinstance(losses := self._train(count, scored), Scored):
+            losses, score, trained_at = losses
             self.seconds_scoring = seconds_since(trained_at)
-        else:
-            losses = self._call(steps, count, data)
-            score = self._score() if scored else None
+        elif scored:
+            score = self._score()
         self._step += count
 
-        # A copy: on CPU, a view would keep the next call from reusing the state's memory.
-        state = jax.tree.map(np.array, self._state)
-        if self._lanes == 1:
-            return [Outcome(state, losses, score)]
-        stacked = state[1:], losses
-        lanes = (_lane(stacked, index) for index in range(self._lanes))
-        return [Outcome(TrainState(state.step, *own), losses, None) for own, losses in lanes]
+        states = [jax.tree.map(lambda leaf: leaf.addressable_data(0), self._state)]
+        if self._lanes > 1 or self._real_width:
+            states = compiled(_of_each_trial, self._lanes, self._real_width, brief=True)(*states)
+        return [
+            Outcome(state, _lane(losses, lane) if self._lanes > 1 else losses, score)
+            for lane, state in enumerate(states)
+        ]
 
     def compile(self, count: int, *, scored: bool = False) -> None:
-        """Get ready to `advance` on resident data, but train nothing."""
-        steps, data = self._work(scored)
+        """Get ready to `advance` on resident data, unless that would disturb other training."""
+        program, arguments = self.next_call(count, scored)
+        if not program.needs_the_device:
+            with jax.set_mesh(self._mesh):
+                program.ready_for(*arguments)
+
+    def next_call(
+        self, count: int, scored: bool, piece: Batch | None = None
+    ) -> tuple[Program, tuple[Any, ...]]:
+        """The program that trains the next steps, and its arguments."""
+        steps: Any = train_stacked if self._lanes > 1 else train_steps
+        data = piece or self.data._replace(scored=None)
+        # The XLA search is there to avoid callbacks, and the clock in `train_and_score` is one.
+        if scored and self._plan.neighbors == "faiss":
+            steps, data = train_and_score, self.data
+        effort = {"brief": self._is_short, "autotune": self._is_long}
+        program = compiled(steps, self._network, count, code=self._code, **effort)
+        return program, (self._state, data, self._recipe, self._guide)
+
+    @property
+    def _is_short(self) -> bool:
+        """Whether all the steps take less time than optimising their program would."""
+        architecture, plan = self._network.architecture, self._plan
+        if not architecture.is_dense() or architecture.trains_backbone():
+            return False
+        weights = (self._network.encoder_inputs + architecture.width) * architecture.width
+        return plan.steps * plan.batch_size * weights <= _FEW_PRODUCTS
+
+    @property
+    def _is_long(self) -> bool:
+        """Whether faster kernels would repay the time that autotuning takes to find them."""
+        drawn = self._lanes * self._plan.steps * self._plan.batch_size
+        _, *sides, _ = self.data.source.shape
+        return bool(sides) and drawn * math.prod(sides) >= _PIXELS_TO_AUTOTUNE
+
+    def _train(self, count: int, scored: bool, piece: Batch | None = None) -> Any:
+        program, arguments = self.next_call(count, scored, piece)
         with jax.set_mesh(self._mesh):
-            self._program(steps, count).ready_for(self._state, data, self._recipe, self._guide)
-
-    def _work(self, scored: bool) -> tuple[Any, TrainingData]:
-        """The XLA search is there to avoid callbacks, and the clock in `train_and_score` is one."""
-        if scored and self._plan.neighbors == "faiss" and not self.stream:
-            return train_and_score, self.data
-        return train_stacked if self._lanes > 1 else train_steps, self.data._replace(scored=None)
-
-    def _program(self, function: Any, count: int) -> Program:
-        return compiled(function, self._network, count, donate=True, code=self._code)
+            self._state, figures = program(*arguments)
+        return jax.device_get(figures)  # waits, so that streamed pieces do not pile up
 
     def _score(self) -> TransferScore:
         stopwatch = Stopwatch()
@@ -115,12 +156,6 @@ class Trainer:
         stopwatch.lap("scoring")
         self.seconds_scoring = stopwatch.take(1)["scoring"]
         return score
-
-    def _call(self, function: Any, count: int, data: Any) -> Any:
-        call = self._program(function, count)
-        with jax.set_mesh(self._mesh):
-            self._state, metrics = call(self._state, data, self._recipe, self._guide)
-        return jax.device_get(metrics)  # waits, so that streamed pieces do not pile up
 
     def _placed(self, tree: Tree) -> Tree:
         """Host values, the same in every process, as arrays that each device holds whole."""
@@ -149,4 +184,12 @@ def _stacked(trees: Sequence[Tree]) -> Tree:
 
 
 def _lane(stacked: Tree, index: int) -> Tree:
-    return jax.tree.map(lambda leaf: leaf[index].copy(), stacked)
+    return jax.tree.map(lambda leaf: leaf[index], stacked)
+
+
+def _of_each_trial(lanes: int, width: int | None, state: TrainState) -> list[TrainState]:
+    """Undo the stacking of states, and the padding of their inputs beyond `width`."""
+    states = [state]
+    if lanes > 1:
+        states = [TrainState(state.step, *_lane(state[1:], lane)) for lane in range(lanes)]
+    return [with_inputs(own, width) for own in states] if width else states

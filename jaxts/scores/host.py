@@ -50,7 +50,7 @@ def _in_place(
 
 def _by_copy(function: HostFunction, result: jax.ShapeDtypeStruct, *arrays: jax.Array) -> jax.Array:
     """The accelerator route: lowered as `pure_callback` is, but given the runtime's own copies."""
-    call = functools.partial(_host_call.bind, function=function, result=result)
+    call = functools.partial(host_call.bind, function=function, result=result)
     return sequential_vmap(call)(*arrays)
 
 
@@ -87,8 +87,8 @@ def _lower(
     return results
 
 
-_host_call = Primitive("jaxts_host_call")
-_host_call.def_impl(_run)
-_host_call.def_abstract_eval(_result_type)
+host_call = Primitive("jaxts_host_call")
+host_call.def_impl(_run)
+host_call.def_abstract_eval(_result_type)
 # Not cached, because on a TPU each call needs channels of its own.
-mlir.register_lowering(_host_call, _lower, cacheable=False)
+mlir.register_lowering(host_call, _lower, cacheable=False)

@@ -31,6 +31,7 @@ class TrainingData(NamedTuple):
     target: Any
     scored: Any  # the target rows that every evaluation scores
     sizes: Any = None  # of the source and the target, if they are padded beyond that
+    width: Any = None  # of feature rows, likewise
 
 
 class Scored(NamedTuple):
@@ -56,7 +57,7 @@ def train_steps(
     def step(state: TrainState, drawn: tuple[jax.Array, jax.Array]) -> tuple[TrainState, Packed]:
         index, (*row_keys, loss_key, source_key, target_key) = drawn
         if isinstance(data, Batch):
-            source, labels, target, guesses = jax.tree.map(lambda stacked: stacked[index], data)
+            source, labels, target, guesses, _ = jax.tree.map(lambda stacked: stacked[index], data)
         else:
             sizes = data.sizes or (len(data.source), len(data.target))
             rows, target_rows = _rows_by(row_keys, plan.batch_size, sizes, guide)
@@ -72,9 +73,15 @@ def train_steps(
             target = augmentation.geometric().apply(target, target_key)
         if isinstance(guide.teacher, Linear):
             guesses = guide.teacher.logits(target)
-        batch, progress = Batch(source, labels, target, guesses), state.step / plan.steps
+        batch = Batch(source, labels, target, guesses, data.width)
         state, losses = train_step(
-            network, recipe.method, recipe.optimization, state, batch, loss_key, progress
+            network,
+            recipe.method,
+            recipe.optimization,
+            state,
+            batch,
+            loss_key,
+            state.step / plan.steps,
         )
         return state, Packed.of(losses)
 

@@ -35,7 +35,9 @@ class Plan:
     early_stop: bool = setting(False, "stop once the Transfer Score has settled")
     score_rows: int = setting(10_000, "most target rows that an evaluation scores", at_least=2)
     probes: int = setting(DEFAULT_PROBES, "probes of the Hopkins statistic", at_least=1)
-    neighbors: Neighbors = setting("faiss", "its nearest-neighbour search")
+    neighbors: Neighbors = setting(
+        "faiss", "its nearest-neighbour search; a search on an accelerator takes xla"
+    )
     stream: Literal["auto", "always", "never"] = setting(
         "auto", "read each batch when it is due, in place of holding the data on the device"
     )

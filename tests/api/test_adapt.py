@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import os
 import shutil
@@ -14,8 +15,9 @@ from hypothesis import strategies as st
 import jaxts
 from jaxts.cli.main import main
 from jaxts.data.arrays import hold_out
-from jaxts.runner import journal, loop
+from jaxts.runner import journal
 from jaxts.runner.trainer import Trainer
+from jaxts.runtime import platform
 from jaxts.selection.guards import Guards
 from jaxts.selection.rules import RULES
 from jaxts.selection.selector import Selector
@@ -122,9 +124,9 @@ def test_other_numbers_share_the_compilation_and_hopeless_trials_stop(
     ]
 
 
-def test_vmap_trains_each_trial_as_it_would_alone(finished_search, tmp_path, monkeypatch):
-    monkeypatch.setattr(loop, "stacks_trials", lambda _: True)
-    with compilations() as compiled:
+def test_vmap_trains_each_trial_as_it_would_alone(finished_search, tmp_path):
+    stacking = dataclasses.replace(platform.CPU, stacks_work=True, trains_ahead=True)
+    with platform.using(stacking), compilations() as compiled:
         with killed_at(20, trial=1):  # which leaves the stacked trials at different steps
             adapt(tmp_path / "cut")
         assert adapt(tmp_path / "cut").rejected == finished_search.rejected
@@ -141,10 +143,10 @@ def test_vmap_trains_each_trial_as_it_would_alone(finished_search, tmp_path, mon
 def test_trials_are_spread_over_devices(finished_search, tmp_path):
     script = f"""
 import jaxts
-from jaxts.runner import loop
+from jaxts.runner import intervals
 from tests.api.test_adapt import adapt
-make = loop.Trainer
-loop.Trainer = lambda *arguments: print(arguments[4][0].id) or make(*arguments)
+make = intervals.Trainer
+intervals.Trainer = lambda *arguments: print(arguments[4][0].id) or make(*arguments)
 adapt({str(tmp_path)!r})
 """
     used = subprocess.check_output(

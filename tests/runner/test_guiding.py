@@ -92,6 +92,13 @@ def test_a_fading_teacher_gives_way_as_the_ramp_rises():
     np.testing.assert_allclose(weights, [[2, 1.5, 0, 0], [2] * 4], atol=1e-6)
 
 
+def test_nothing_is_compiled_ahead_for_a_scout_that_cannot_train():
+    (images, labels), (target, _) = shifted_bars()
+    for rows, scouts in ((3, False), (30, True)):
+        inputs = read_inputs((images[:rows], labels[:rows]), target)
+        assert Guiding(prepared_for("rca", inputs, **TINY)).scouts(0) == scouts
+
+
 @pytest.mark.parametrize("settings", [{}, {"target_balance": "source"}, {"teacher": 0}])
 def test_a_program_that_is_compiled_before_the_scout_ends_fits_its_guide(settings):
     source, (target, _) = shifted_bars()

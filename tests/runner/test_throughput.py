@@ -30,7 +30,8 @@ def test_throughput_leaves_out_other_work(work, owner, name, calls, tmp_path, mo
 
     monkeypatch.setattr(owner, name, slowly)
     compilation._slots.cache_clear()
-    jaxts.fit(blobs(120, 0), blobs(90, 1), method="source-only", out=tmp_path, **TINY_TABLE)
+    options = {"early_stop": True, **TINY_TABLE}  # with which a CPU waits for each save
+    jaxts.fit(blobs(120, 0), blobs(90, 1), method="source-only", out=tmp_path, **options)
     spent = open_folder(tmp_path).records()[0].spent
     assert spent.steps == 60
     assert getattr(spent, work) >= calls * DELAY

@@ -18,6 +18,7 @@ from jaxts.training.loop import TrainingData, score_state, train_and_score, trai
 from jaxts.training.step import initial_state
 from tests.samples import (
     assert_trees_close,
+    assert_trees_equal,
     compilations,
     saved_weights,
     shifted_bars,
@@ -41,13 +42,13 @@ def test_the_loop_neither_recompiles_nor_transfers_unasked_between_evaluations(s
     others = {"entropy": 0.7, "vat_radius": 2.0, "ramp": 0.1, "learning_rate": 1e-4, "seed": 2**31}
     recipe = resolve("rca", None, manifest.settings | others)
     trainer = trainer_of(manifest.network(0), recipe, data)
-    first = trainer._state
+    (first,) = trainer.advance(10, scored=True)
+    before = jax.tree.map(np.array, first.state)
     with compilations() as names, jax.transfer_guard("disallow"), jax.no_tracing():
-        trainer.advance(10, scored=True)
         (outcome,) = trainer.advance(10, scored=True)
     assert names == []
     assert outcome.state.step == 20
-    assert first.params["class_head"]["linear"]["kernel"].is_deleted()  # donated
+    assert_trees_equal(first.state, before)  # another thread may still be saving it
 
 
 def test_the_compilation_counter_counts():
