@@ -60,18 +60,24 @@ def mapped(function: Callable[[np.ndarray], np.ndarray], array: Rows) -> LazyRow
     return LazyRows((len(array), *first.shape[1:]), first.dtype, lambda rows: function(array[rows]))
 
 
-def converted(function: Callable[[Any], Any], array: Any, row_shape: tuple[int, ...]) -> Any:
-    """As `mapped`, to float32 rows that may be far smaller: a read takes its input in chunks.
+def converted(
+    function: Callable[[Any], Any], array: Any, row_shape: tuple[int, ...], dtype: Any = np.float32
+) -> Any:
+    """As `mapped`, to rows that may be far smaller: a read takes its input in chunks.
 
     An array that is being traced, as for an export, is converted at once.
     """
-    if not isinstance(array, np.ndarray | LazyRows):
+    if is_traced(array):
         return function(array)
 
     def read(rows: Index) -> np.ndarray:
         return np.concatenate([function(part) for part in chunks(subset(array, rows))])
 
-    return LazyRows((len(array), *row_shape), np.dtype(np.float32), read)
+    return LazyRows((len(array), *row_shape), np.dtype(dtype), read)
+
+
+def is_traced(array: Any) -> bool:
+    return not isinstance(array, np.ndarray | LazyRows)
 
 
 def subset(array: Rows, rows: Index) -> LazyRows:

@@ -16,6 +16,7 @@ from PIL import ExifTags, Image
 from jaxts.data.faults import blamed_on
 from jaxts.data.layouts import check_pixels, checked
 from jaxts.errors import InputError
+from jaxts.runtime import platform
 
 SUFFIXES = (
     *(".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pbm", ".pgm"),
@@ -122,7 +123,7 @@ class ImageFiles:
             return np.array([*map(_survey, self._files[start : start + _FILES_PER_TASK])], _FACTS)
 
         if self._known is None:
-            with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+            with ThreadPoolExecutor(platform.cores()) as pool:
                 parts = pool.map(survey, range(0, len(self), _FILES_PER_TASK))
                 self._known = np.concatenate(list(parts))
         return self._known

@@ -27,6 +27,8 @@ class Platform:
         trains_ahead: whether training goes on before it is known that a trial will not stop.
         search_neighbors: the nearest-neighbour search with which a search scores its trials.
         pixels_at_once, tokens_at_once: the size of a batch in evaluation mode, on each device.
+        pixels_to_extract: the same for a frozen pretrained network, which has the memory to itself.
+        batch_growth: the ratio between the sizes of batch for which extraction is compiled.
         resident_bytes: the most data that is kept on the device. More is streamed.
         options: for every program.
         brief_options: added for a program that has too little to do to repay optimising it.
@@ -43,6 +45,8 @@ class Platform:
     search_neighbors: Literal["faiss", "xla"] = "xla"
     pixels_at_once: int = 2**20
     tokens_at_once: int = 2**15
+    pixels_to_extract: int = 256 * 224**2
+    batch_growth: int = 16  # padding costs less than compiling
     resident_bytes: int = 2**32  # they pass through the host's memory
     options: Options = dataclasses.field(default_factory=dict, hash=False)
     brief_options: Options = dataclasses.field(default_factory=dict, hash=False)
@@ -59,6 +63,8 @@ CPU = Platform(
     search_neighbors="faiss",
     pixels_at_once=2**15,  # a CPU is fastest when the activations fit its cache
     tokens_at_once=2**10,
+    pixels_to_extract=2**15,
+    batch_growth=2,
     resident_bytes=2**27,  # streaming costs a CPU next to nothing
     options={
         # By default YNNPACK also takes convolutions, and is several times slower at them.
@@ -95,6 +101,7 @@ PORTABLE = Platform("portable")
 """It uses only operations that every device has, as an export must."""
 
 _AMPERE = 8.0  # the first compute capability for which cuDNN has fused attention
+_BYTES_FOR_A_PIXEL = 2**10  # of the device's memory; several times what extraction holds
 _chosen = contextvars.ContextVar[Platform | None]("platform", default=None)
 
 
@@ -122,11 +129,22 @@ def of_device(device: jax.Device) -> Platform:
         return CPU
     platform = Platform(device.platform)
     if "cuda" in device.client.platform_version:  # to JAX, AMD's devices are "gpu" too
-        has_attention = float(device.compute_capability) >= _AMPERE
+        capability = float(device.compute_capability)
+        # JAX refuses this pair with a cuDNN before 9.11, which only its CUDA 12 build may load.
+        doubtful = capability == 10.3 and "cuda 12" in device.client.platform_version
+        has_attention = capability >= _AMPERE and not doubtful
         platform = dataclasses.replace(CUDA, cudnn_attention=has_attention)
     memory = (device.memory_stats() or {}).get("bytes_limit", math.inf)
     resident = int(min(platform.resident_bytes, memory / 4))
-    return dataclasses.replace(platform, resident_bytes=resident)
+    pixels = int(min(platform.pixels_to_extract, memory / _BYTES_FOR_A_PIXEL))
+    return dataclasses.replace(platform, resident_bytes=resident, pixels_to_extract=pixels)
+
+
+def cores() -> int:
+    """The number of the host's cores on which this process may run."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def share_memory() -> None:

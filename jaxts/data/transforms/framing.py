@@ -1,20 +1,31 @@
 """Bringing images of any size, channel count and pixel range to what the network takes."""
 
 import dataclasses
-import os
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from jaxts.data.arrays import Index, LazyRows, converted
+from jaxts.data.arrays import Index, LazyRows, Rows, converted, is_traced
 from jaxts.data.image_files import ImageFiles
 from jaxts.data.transforms.cropping import Crop, places
 from jaxts.data.transforms.pixels import BYTES, PixelRange
+from jaxts.runtime import platform
 
 _LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)  # ITU-R BT.601
-_MOST_THREADS = 32
+
+
+@dataclasses.dataclass(frozen=True)
+class Cropped(LazyRows):
+    """Framed images whose values are 8-bit `levels` divided by 255."""
+
+    levels: Rows
+
+
+def from_levels(levels: Any) -> Any:
+    return levels.astype("f") / 255
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,40 +43,73 @@ class Framing:
 
     def frame(self, images: Any, pixels: PixelRange) -> Any:
         """[N, H, W, 1 or 3] images as float32. Exports trace it, with symbolic N, H and W."""
-        xp = images.__array_namespace__()
-        if self.crop:
-            framed = self.crop.apply(self._bytes(images, pixels)).astype("f") / 255
-        else:
-            framed = self._stretched(self._unit(images, pixels))
-        return xp.broadcast_to(framed, (*framed.shape[:3], self.channels))  # grey fills them all
+        framed = self._resized(images, pixels)
+        return from_levels(framed) if self.crop else framed
 
     def apply(self, images: Any, pixels: PixelRange, *, for_all: bool = False) -> Any:
         """`frame` for a traced array, or for whichever rows or files are read.
 
         Unless `pixels` are `for_all`, a file of a type that they do not suit has its type's range.
         """
-        shape = (self.size, self.size, self.channels)
-        if not isinstance(images, ImageFiles):
-            return converted(lambda part: self.frame(part, pixels), images, shape)
-        if (deep := images.deep_range) is not None:  # such as 8-bit values in 16-bit files
+        if isinstance(images, ImageFiles):
+            rows = self._of_files(images, pixels, for_all)
+        elif self.crop and not is_traced(images):
+
+            def crop(part: np.ndarray) -> np.ndarray:
+                return self._on_all_cores(lambda n: self._resized(part[[n]], pixels), len(part))
+
+            rows = converted(crop, images, self._shape, self._dtype)
+        else:
+            return converted(lambda part: self.frame(part, pixels), images, self._shape)
+        if not self.crop:
+            return rows
+        return Cropped(rows.shape, np.dtype("f"), lambda wanted: from_levels(rows[wanted]), rows)
+
+    @property
+    def _shape(self) -> tuple[int, int, int]:
+        return self.size, self.size, self.channels
+
+    @property
+    def _dtype(self) -> np.dtype[Any]:
+        """The type of what `_resized` gives on the host."""
+        return np.dtype(np.uint8 if self.crop else np.float32)
+
+    def _of_files(self, files: ImageFiles, pixels: PixelRange, for_all: bool) -> LazyRows:
+        if (deep := files.deep_range) is not None:  # such as 8-bit values in 16-bit files
             for_all |= pixels.high / 8 < deep[1] <= 2 * pixels.high
         needed = self.crop.short_side if self.crop else self.size
 
-        def frame(index: int) -> np.ndarray:
-            image = images.read(index, needed if self.reduce_jpeg else None)
-            return self.frame(
-                image, pixels if for_all else pixels.for_file(image, images.name(index))
+        def resized(index: int) -> np.ndarray:
+            image = files.read(index, needed if self.reduce_jpeg else None)
+            return self._resized(
+                image, pixels if for_all else pixels.for_file(image, files.name(index))
             )
 
         def read(rows: Index) -> np.ndarray:
-            # BLAS's own threads would spin on after each small product, and starve the rest.
-            with (
-                threadpool_limits(1, "blas"),
-                ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool,
-            ):
-                return np.concatenate(list(pool.map(frame, np.arange(len(images))[rows])))
+            indices = np.arange(len(files))[rows]
+            return self._on_all_cores(lambda n: resized(indices[n]), len(indices))
 
-        return LazyRows((len(images), *shape), np.dtype(np.float32), read)
+        return LazyRows((len(files), *self._shape), self._dtype, read)
+
+    def _on_all_cores(self, resized: Callable[[int], np.ndarray], count: int) -> np.ndarray:
+        images = np.empty((count, *self._shape), self._dtype)
+
+        def fill(row: int) -> None:
+            images[row] = resized(row)[0]
+
+        # BLAS's own threads would spin on after each small product, and starve the rest.
+        with threadpool_limits(1, "blas"), ThreadPoolExecutor(platform.cores()) as pool:
+            list(pool.map(fill, range(count)))
+        return images
+
+    def _resized(self, images: Any, pixels: PixelRange) -> Any:
+        """A crop has values from 0 to 255, and a stretched image from 0 to 1."""
+        xp = images.__array_namespace__()
+        if self.crop:
+            framed = self.crop.apply(self._bytes(images, pixels))
+        else:
+            framed = self._stretched(self._unit(images, pixels))
+        return xp.broadcast_to(framed, (*framed.shape[:3], self.channels))  # grey fills them all
 
     def _unit(self, images: Any, pixels: PixelRange) -> Any:
         wide = images.dtype.itemsize > 2  # far from zero, such values need float64 to subtract
