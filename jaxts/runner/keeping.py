@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Literal
 
-import jax
 import numpy as np
 
 from jaxts.config.manifest import Manifest
@@ -14,12 +13,10 @@ from jaxts.data.dataset import Dataset
 from jaxts.data.image_files import ImageFiles
 from jaxts.models.network import Domain
 from jaxts.runner.console import counted
+from jaxts.runner.extraction import Features, form
 from jaxts.runner.preprocessing import Preprocessing
-from jaxts.runtime import platform
 
 BYTES_IN_MEMORY = 2**27  # of float32 rows; more are kept in the cache
-# Between two saves. On a CPU that is a few seconds' work.
-_IMAGES_AT_ONCE, _TEXTS_AT_ONCE = 64, 256
 
 
 @dataclasses.dataclass
@@ -42,35 +39,30 @@ class Keeper:
         key: list[object] = [ordered.sha256, pixels, dataset.pixel_range]
         key += [pixels and preprocessing.framing]
         if extracted:
-            key += [self.manifest.backbone, self.manifest.settings["precision"] == "bfloat16"]
+            key += [self.manifest.backbone, form(preprocessing.network)]
 
         def keep(rows: Rows) -> Rows:
             if repr(key) not in self._kept:
-                own = rows if order is None else subset(rows, order)
-                self._kept[repr(key)] = self._stored(key, own, dataset, extracted)
+                wanted = np.arange(len(rows)) if order is None else order
+                self._kept[repr(key)] = self._stored(key, rows, wanted, dataset)
             kept = self._kept[repr(key)]
             return kept if order is None else subset(kept, np.argsort(order))
 
         return preprocessing.apply(dataset, domain, keep)
 
-    def _stored(self, key: list[object], rows: Rows, dataset: Dataset, extracted: bool) -> Rows:
+    def _stored(self, key: list[object], rows: Rows, order: np.ndarray, dataset: Dataset) -> Rows:
+        extracted = isinstance(rows, Features)
+
         def make(start: int) -> Iterator[np.ndarray]:
             title = f"{'Extracting features from' if extracted else 'Resizing'} {dataset.name}"
             shown = self.progress and (extracted or isinstance(dataset.x, ImageFiles))
-            most = _rows_at_once(dataset) if extracted else None
-            parts = chunks(subset(rows, slice(start, None)), most)
-            for part in counted(parts, start, len(rows), title, enabled=shown):
-                yield part if extracted else part.astype(np.float16)
+            if isinstance(rows, Features):
+                parts = rows.stream(order[start:])
+            else:
+                parts = (part.astype(np.float16) for part in chunks(subset(rows, order[start:])))
+            return counted(parts, start, len(rows), title, enabled=shown)
 
         if self.cache_use == "write" and (extracted or size_in_bytes(rows) > BYTES_IN_MEMORY):
             return cache.rows(key, len(rows), make)
         found = cache.existing_rows(key, len(rows)) if self.cache_use == "read" else None
         return np.concatenate(list(make(0))) if found is None else found
-
-
-def _rows_at_once(dataset: Dataset) -> int | None:
-    if dataset.is_table and dataset.texts is None:
-        return None
-    gain = platform.current().tokens_at_once // platform.CPU.tokens_at_once
-    usual = _TEXTS_AT_ONCE if dataset.is_table else _IMAGES_AT_ONCE
-    return usual * gain * jax.local_device_count()

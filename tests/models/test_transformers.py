@@ -77,6 +77,15 @@ def test_bfloat16_stays_close(photos):
     assert abs(found - exact).max() > 1e-3
 
 
+def test_bfloat16_sentences_stay_close():
+    found, exact = (
+        features(pd.Series(SENTENCES), backbone="minilm", precision=p)
+        for p in ("bfloat16", "float32")
+    )
+    assert cosines(found, exact).min() > 0.999
+    assert abs(found - exact).max() > 1e-4
+
+
 def test_a_large_jpeg_stays_close(tmp_path):
     paths = [tmp_path / "temple.jpg", tmp_path / "flower.jpg"]
     for path, image in zip(paths, load_sample_images().images, strict=True):

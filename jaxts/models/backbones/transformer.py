@@ -1,16 +1,24 @@
 """The parts that DINOv2 and BERT share.
 
-With bfloat16 only the operands of products are rounded. Sums, norms and the softmax are float32.
+With bfloat16 the operands of products are rounded. The residual stream, the norms and the softmax
+are float32. Extraction passes `narrowed` weights, with which the arrays between the products are
+bfloat16 too, and cuDNN may be called. Training and exports never do.
 """
 
 import functools
 import re
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from flax import nnx
 
+from jaxts.models.parts import Variables
+from jaxts.runtime import platform
+
 _Pair = tuple[jax.Array, jax.Array]
+_FEWEST_FUSED_QUERIES = 64  # fewer gain nothing, and cuDNN treats a single one as a special case
+_cudnn_attention = functools.partial(jax.nn.dot_product_attention, implementation="cudnn")
 
 
 def product(subscripts: str, left: jax.Array, right: jax.Array, bfloat16: bool) -> jax.Array:
@@ -43,11 +51,23 @@ def blank(*shape: int) -> nnx.Param[jax.Array]:
     return nnx.Param(jnp.zeros(shape, jnp.float32))
 
 
+def narrowed(variables: Variables) -> Variables:
+    """A pretrained network's variables, with those of every `Dense` layer in bfloat16."""
+
+    def cast(path: tuple[Any, ...], leaf: Any) -> Any:
+        is_dense = any(step.key in ("attention", "feed_forward") for step in path[1:])
+        return leaf.astype(jnp.bfloat16) if is_dense else leaf
+
+    return jax.tree.map_with_path(cast, variables)
+
+
 class Dense(nnx.Module):
     def __init__(self, inputs: int, outputs: int, bfloat16: bool) -> None:
         self.kernel, self.bias, self.bfloat16 = blank(inputs, outputs), blank(outputs), bfloat16
 
     def __call__(self, x: jax.Array) -> jax.Array:
+        if self.kernel.dtype == jnp.bfloat16:  # cuBLAS adds such a bias as part of the product
+            return x.astype(jnp.bfloat16) @ self.kernel[...] + self.bias[...]
         return product("ntd,df->ntf", x, self.kernel[...], self.bfloat16) + self.bias[...]
 
 
@@ -72,19 +92,26 @@ class Attention(nnx.Module):
         self, asking: jax.Array, tokens: jax.Array, offsets: jax.Array | None = None
     ) -> jax.Array:
         """[N, Q, D] tokens attend to [N, T, D] ones. [N, Q, T] `offsets` add to the scores."""
-        size = tokens.shape[-1] // self.heads
+        by_head = [
+            x.reshape(*x.shape[:2], self.heads, tokens.shape[-1] // self.heads)
+            for x in (self.query(asking), self.key(tokens), self.value(tokens))
+        ]
+        fusable = offsets is None and asking.shape[1] >= _FEWEST_FUSED_QUERIES
+        if fusable and by_head[0].dtype == jnp.bfloat16 and platform.current().cudnn_attention:
+            mixed = _cudnn_attention(*by_head)
+        else:
+            mixed = self._plain(*by_head, offsets=offsets)
+        return self.output(mixed.reshape(asking.shape))
 
-        def by_head(x: jax.Array) -> jax.Array:
-            return x.reshape(*x.shape[:2], self.heads, size).transpose(0, 2, 1, 3)
-
-        query = by_head(self.query(asking)) * size**-0.5
-        scores = product("nhqd,nhtd->nhqt", query, by_head(self.key(tokens)), self.bfloat16)
+    def _plain(self, *by_head: jax.Array, offsets: jax.Array | None) -> jax.Array:
+        query, key, value = (x.transpose(0, 2, 1, 3) for x in by_head)
+        scores = product("nhqd,nhtd->nhqt", query * query.shape[-1] ** -0.5, key, self.bfloat16)
         if offsets is not None:
             scores += offsets[:, None]
         odds = jnp.exp(scores - jax.lax.stop_gradient(scores.max(axis=-1, keepdims=True)))
-        mixed = product("nhqt,nhtd->nhqd", odds, by_head(self.value(tokens)), self.bfloat16)
+        mixed = product("nhqt,nhtd->nhqd", odds, value, self.bfloat16)
         mixed /= odds.sum(axis=-1, keepdims=True)  # there are fewer of these than of the odds
-        return self.output(mixed.transpose(0, 2, 1, 3).reshape(asking.shape))
+        return mixed.transpose(0, 2, 1, 3)
 
 
 class FeedForward(nnx.Module):
@@ -93,4 +120,6 @@ class FeedForward(nnx.Module):
 
     def __call__(self, x: jax.Array) -> jax.Array:
         x = self.up(x)
+        if x.dtype == jnp.bfloat16:  # cuBLAS applies this form as part of the product
+            return self.down(jax.nn.gelu(x, approximate=True))
         return self.down(0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5)))  # the exact GELU
