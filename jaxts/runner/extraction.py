@@ -136,7 +136,8 @@ def weights_for(network: Network, variables: Variables) -> Variables:
 
 def form(network: Network) -> object:
     """A name for the arithmetic of `extract`. Features of two forms differ in their rounding."""
-    rounding = _BFLOAT16_FORM, platform.current().cudnn_attention
+    chosen = platform.current()
+    rounding = _BFLOAT16_FORM, chosen.cudnn_attention, chosen.fuses_gelu
     return network.architecture.uses_bfloat16() and rounding
 
 

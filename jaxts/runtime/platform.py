@@ -23,6 +23,7 @@ class Platform:
         bfloat16: whether a precision of "auto" means bfloat16.
         cpu_kernels: whether convolutions and BatchNorm take the forms that are written for a CPU.
         cudnn_attention: whether a transformer may call cuDNN's fused attention.
+        fuses_gelu: whether a bfloat16 product can apply GELU's tanh form to its own float32 sums.
         stacks_work: whether convolutions of both domains, and a search's trials, run under `vmap`.
         trains_ahead: whether training goes on before it is known that a trial will not stop.
         search_neighbors: the nearest-neighbour search with which a search scores its trials.
@@ -40,6 +41,7 @@ class Platform:
     bfloat16: bool = True
     cpu_kernels: bool = False
     cudnn_attention: bool = False
+    fuses_gelu: bool = False
     stacks_work: bool = True
     trains_ahead: bool = True
     search_neighbors: Literal["faiss", "xla"] = "xla"
@@ -84,6 +86,7 @@ CPU = Platform(
 CUDA = Platform(
     "cuda",
     cudnn_attention=True,
+    fuses_gelu=True,
     untuned_options={
         "xla_gpu_autotune_level": 0,
         # cuBLAS picks a kernel by its own heuristics, where Triton's tiles need tuning.

@@ -30,7 +30,7 @@ from tests.tiny_backbones import reviews, tiny
 
 SOURCE, TARGET = shifted_bars()
 SETTINGS = {"method": "logistic", "image_size": 28}
-WITH_CUDNN = dataclasses.replace(platform.CPU, cudnn_attention=True)
+WITH_CUDNN = dataclasses.replace(platform.CPU, cudnn_attention=True, fuses_gelu=True)
 
 
 @pytest.fixture(scope="module")

@@ -120,6 +120,7 @@ class FeedForward(nnx.Module):
 
     def __call__(self, x: jax.Array) -> jax.Array:
         x = self.up(x)
-        if x.dtype == jnp.bfloat16:  # cuBLAS applies this form as part of the product
+        if x.dtype == jnp.bfloat16 and platform.current().fuses_gelu:
             return self.down(jax.nn.gelu(x, approximate=True))
+        x = x.astype(jnp.float32)
         return self.down(0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5)))  # the exact GELU
