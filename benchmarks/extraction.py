@@ -23,7 +23,7 @@ from benchmarks.race import Contender, Work, fresh_process, race
 from jaxts.runtime import platform
 
 _PHOTOS, _SENTENCES = {"cpu": 64, "cuda": 2_048}, 1_000
-_TORCH_BATCHES = {
+_TORCH_BATCHES: dict[str, dict[str, tuple[int, ...]]] = {
     "cpu": {"dinov2-small": (1, 8, 32), "minilm": (32, 128)},
     "cuda": {"dinov2-small": (64, 256), "minilm": (128, 512)},
 }
