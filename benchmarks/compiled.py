@@ -26,13 +26,12 @@ from jaxts.data.schema import Schema
 from jaxts.models.backbones import PICTURES
 from jaxts.models.network import Network
 from jaxts.runner.compilation import Program, compiled
-from jaxts.runner.extraction import extract
+from jaxts.runner.extraction import extract, full_batch, weights_for
 from jaxts.runner.history import History
 from jaxts.runner.intervals import Intervals
 from jaxts.runner.loop import Loop
 from jaxts.runner.prepared import Prepared
 from jaxts.runtime import platform
-from jaxts.training.inference import rows_at_once
 
 _ROWS, _CLASSES, _FEATURES, _TRIALS = 1_000, 10, 1_024, 8
 _BACKBONE = "dinov2-small"
@@ -74,8 +73,8 @@ def _extraction(mesh: Mesh) -> _Call:
     architecture = resolve("rca", None, _PHOTOS | {"frozen": True}, FEATURE_ROWS).architecture
     network, shape = Network(architecture, 3, _CLASSES), (*[architecture.image_size] * 2, 3)
     weights = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), network.backbone.shapes)
-    batch = np.zeros((rows_at_once((_ROWS, *shape)), *shape), "f")
-    return _Call(compiled(extract, network, mesh), (weights, batch))
+    batch = np.zeros((full_batch(network, shape), *shape), np.uint8)
+    return _Call(compiled(extract, network, mesh), (weights_for(network, weights), batch))
 
 
 def _score(_mesh: Mesh) -> _Call:
@@ -103,24 +102,24 @@ def count(name: str) -> dict[str, Any]:
     prepare, devices = CASES[name]
     call = prepare(mesh := h100.stand_ins(devices))
     compilation = h100.compile_for(mesh, call.program, *call.arguments)
-    program = hlo.Program(compilation.text)
+    program, launches = hlo.Program(compilation.text), compilation.launches
     kernels = program.kernels_of_a_trip(call.steps) if call.steps else program.kernels()
     return {
         "kernels": len(kernels),
         "bytes": sum(kernel.bytes for kernel in kernels),
         "peak_bytes": compilation.peak_bytes,
-        "launches": h100.launches_of_a_call(compilation.launches),
-        "launches_in_loops": h100.launches_in_host_loops(compilation.launches),
+        "launches": launches and h100.launches_of_a_call(launches),
+        "launches_in_loops": launches and h100.launches_in_host_loops(launches),
         "collectives": sum(kernel.kind == "collective" for kernel in kernels),
         "by_kind": hlo.by_kind(kernels),
     }
 
 
 def print_counts(name: str, counts: dict[str, Any]) -> None:
-    print(
-        f"{name}: peak memory {counts['peak_bytes'] / 1e6:,.0f} MB; launches from the host: "
-        f"{counts['launches']} for a call, and {counts['launches_in_loops']} for a trip of a loop"
-    )
+    print(f"{name}: peak memory {counts['peak_bytes'] / 1e6:,.0f} MB")
+    if counts["launches"]:
+        in_loops = f"{counts['launches_in_loops']} for a trip through the host's loops"
+        print(f"Launches from the host: {counts['launches']} for a call, and {in_loops}")
     reporting.print_table(
         ["Operation", "Kernels", "MB moved"],
         (

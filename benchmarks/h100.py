@@ -52,7 +52,9 @@ _TARGET = f"""
 class Compilation(NamedTuple):
     text: str  # the scheduled program
     peak_bytes: int  # on each device, with the arguments
-    launches: str  # what the host issues: kernels, and CUDA graphs with theirs indented below
+    launches: (
+        str | None
+    )  # what the host issues: kernels, and CUDA graphs with theirs indented below
 
 
 def stand_ins(count: int) -> Mesh:
@@ -79,12 +81,12 @@ def compile_for(mesh: Mesh, program: Program, *arguments: Any) -> Compilation:
         # Autotuning would run kernels on the device.
         options: Any = program.options() | {"xla_gpu_autotune_level": 0, "xla_dump_to": dump}
         compiled = program.lowered(*shapes).compile(options)
-        (launches,) = Path(dump).glob("*.thunk_sequence_after_thunk_passes.txt")
+        # XLA does not get this far with cuDNN's attention, which needs a device to be planned.
+        dumps = Path(dump).glob("*.thunk_sequence_after_thunk_passes.txt")
+        launches = next(map(Path.read_text, dumps), None)
         memory: Any = compiled.memory_analysis()
         held = memory.argument_size_in_bytes + memory.output_size_in_bytes
-        return Compilation(
-            compiled.as_text() or "", held + memory.temp_size_in_bytes, launches.read_text()
-        )
+        return Compilation(compiled.as_text() or "", held + memory.temp_size_in_bytes, launches)
 
 
 def launches_of_a_call(launches: str) -> int:

@@ -15,7 +15,7 @@ from jax._src.config import trace_context
 from jax.stages import Compiled, Lowered
 
 from jaxts.runner import program_cache
-from jaxts.runner.compiler_options import compiler_options, turn_to_autotune
+from jaxts.runner.compiler_options import Tuning, compiler_options, turn_to_autotune
 from jaxts.runtime import platform
 
 _PROGRAMS_KEPT = 8  # of each function: as many as a default search takes
@@ -24,19 +24,14 @@ _waited, _finding = threading.local(), threading.Lock()
 
 
 def compiled(
-    function: Callable[..., Any],
-    *static: Hashable,
-    brief: bool = False,
-    autotune: bool = False,
-    code: str | None = None,
+    function: Callable[..., Any], *static: Hashable, code: str | None = None, **tuning: bool
 ) -> "Program":
     """`function` with these first arguments, compiled for the rest. It cannot be traced.
 
-    A `brief` program has so little to do that a CPU is done sooner without optimising it. One that
-    runs for long on a GPU should `autotune`. `code` is a digest of any user's code that it runs,
-    which may be edited between two calls.
+    `code` is a digest of any user's code that it runs, which may be edited between two calls. The
+    other keywords are the fields of `Tuning`.
     """
-    return Program(function, static, brief, autotune, code)
+    return Program(function, static, code, Tuning(**tuning))
 
 
 @dataclasses.dataclass
@@ -56,10 +51,8 @@ class Program:
 
     function: Callable[..., Any]
     static: tuple[Hashable, ...]
-    brief: bool
-    autotune: bool
     code: str | None
-    graphs: bool = True
+    tuning: Tuning
 
     def __call__(self, *arguments: Any) -> Any:
         slot = self._slot(arguments)
@@ -73,7 +66,7 @@ class Program:
                 raise
             cause = str(error).partition("\n")[0]
         # Not every convolution can be captured. A failure with another cause is raised again here.
-        plain = dataclasses.replace(self, graphs=False)
+        plain = dataclasses.replace(self, tuning=self.tuning._replace(graphs=False))
         result = jax.block_until_ready(plain(*arguments))
         slot.program, slot.has_graphs = plain.ready_for(*arguments), False
         warnings.warn(
@@ -91,17 +84,17 @@ class Program:
         return jax.jit(functools.partial(self.function, *self.static)).lower(*arguments)
 
     def options(self) -> dict[str, Any]:
-        return compiler_options(brief=self.brief, autotune=self.autotune, graphs=self.graphs)
+        return compiler_options(self.tuning)
 
     @property
     def needs_the_device(self) -> bool:
         """Whether compiling it times kernels, which other work on the device would disturb."""
-        return self.autotune and bool(platform.current().untuned_options)
+        return self.tuning.autotune and bool(platform.current().untuned_options)
 
     def _slot(self, arguments: tuple[Any, ...]) -> _Slot:
         leaves, structure = jax.tree.flatten(arguments)
-        has_graphs = self.graphs and bool(platform.current().graph_options)
-        own = self.static, self.brief, self.autotune, self.code, has_graphs
+        has_graphs = self.tuning.graphs and bool(platform.current().graph_options)
+        own = self.static, self.code, self.tuning
         signature = *own, structure, tuple(map(_type, leaves)), _context()
         with _finding:  # the last is what `jit` tells its programs by; the disk has `surroundings`
             return _slots(self.function)(signature, has_graphs, trace_context())

@@ -6,7 +6,7 @@ import re
 import socket
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import filelock
 
@@ -14,14 +14,24 @@ from jaxts.data import cache
 from jaxts.runtime import platform
 
 
-def compiler_options(*, brief: bool, autotune: bool, graphs: bool) -> dict[str, Any]:
+class Tuning(NamedTuple):
+    """What is known of a program's work, from which each platform takes its options."""
+
+    brief: bool = False  # it has so little to do that optimising it takes longer
+    autotune: bool = False  # it runs long enough to repay timing several kernels for each operation
+    overlap: bool = False  # its kernels are too small to fill a GPU one at a time
+    graphs: bool = True  # it has not failed as a graph
+
+
+def compiler_options(tuning: Tuning) -> dict[str, Any]:
     """The platform's options, less any that the user has set in `XLA_FLAGS`."""
     own = platform.current()
     options = {
         **own.options,
-        **(own.brief_options if brief else {}),
-        **({} if autotune else own.untuned_options),
-        **(own.graph_options if graphs else {}),
+        **(own.brief_options if tuning.brief else {}),
+        **({} if tuning.autotune else own.untuned_options),
+        **(own.graph_options if tuning.graphs else {}),
+        **(own.overlap_options if tuning.graphs and tuning.overlap else {}),
     }
     given = _set_by_user()
     return {name: value for name, value in options.items() if name not in given}

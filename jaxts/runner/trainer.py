@@ -122,8 +122,15 @@ class Trainer:
         # The XLA search is there to avoid callbacks, and the clock in `train_and_score` is one.
         if scored and self._plan.neighbors == "faiss":
             steps, data = train_and_score, self.data
-        effort = {"brief": self._is_short, "autotune": self._is_long}
-        program = compiled(steps, self._network, count, code=self._code, **effort)
+        program = compiled(
+            steps,
+            self._network,
+            count,
+            code=self._code,
+            brief=self._is_short,
+            autotune=self._is_long,
+            overlap=not self._network.architecture.trains_backbone(),
+        )
         return program, (self._state, data, self._recipe, self._guide)
 
     @property

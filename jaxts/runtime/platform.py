@@ -35,6 +35,7 @@ class Platform:
         brief_options: added for a program that has too little to do to repay optimising it.
         untuned_options: added for a program that would not repay autotuning.
         graph_options: added to replay a program as a graph, unless it then fails.
+        overlap_options: added to those, for independent kernels to run at once in more memory.
     """
 
     name: str
@@ -54,6 +55,7 @@ class Platform:
     brief_options: Options = dataclasses.field(default_factory=dict, hash=False)
     untuned_options: Options = dataclasses.field(default_factory=dict, hash=False)
     graph_options: Options = dataclasses.field(default_factory=dict, hash=False)
+    overlap_options: Options = dataclasses.field(default_factory=dict, hash=False)
 
 
 CPU = Platform(
@@ -97,8 +99,8 @@ CUDA = Platform(
         "xla_gpu_enable_command_buffer": "FUSION,CUBLAS,CUBLASLT,CUDNN,CUSTOM_CALL,CONDITIONAL,"
         "DYNAMIC_SLICE_FUSION,CONVOLUTION,WHILE",
         "xla_gpu_graph_min_graph_size": 1,
-        "xla_gpu_command_buffer_scheduling_mode": "CONCURRENT",  # independent kernels overlap
     },
+    overlap_options={"xla_gpu_command_buffer_scheduling_mode": "CONCURRENT"},
 )
 PORTABLE = Platform("portable")
 """It uses only operations that every device has, as an export must."""

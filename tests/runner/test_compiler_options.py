@@ -23,6 +23,7 @@ from jaxts.scores.host import call_host
 from tests.samples import UNGUIDED, blobs, compilations, shifted_bars
 
 GRAPHS, LEVEL = "xla_gpu_enable_command_buffer", "xla_gpu_autotune_level"
+OVERLAP = "xla_gpu_command_buffer_scheduling_mode"
 TUNING_FOLDER = "xla_gpu_per_fusion_autotune_cache_dir"
 
 
@@ -79,6 +80,8 @@ def test_only_long_training_on_pixels_autotunes(data, settings, autotunes):
     options = trainer.next_call(10, scored=True)[0].options()
     assert options.get(LEVEL) == (None if autotunes else 0)
     assert {"CONVOLUTION", "WHILE"} <= set(options[GRAPHS].split(","))
+    assert options[OVERLAP] == "CONCURRENT"
+    assert OVERLAP not in compiled(doubling()).options()  # it costs memory
     if autotunes:  # it would time its kernels while a scout trains
         with compilations() as names:
             trainer.compile(10)
@@ -97,7 +100,10 @@ def test_a_users_flags_win(in_a_file, monkeypatch, tmp_path):
 def test_the_manual_gives_the_options_that_jaxts_uses():
     manual = (Path(__file__).parents[2] / "docs/accelerators.md").read_text()
     (shown,) = re.findall(r"CUDA_GRAPHS = (\{.*?\})", manual, re.DOTALL)
-    assert ast.literal_eval(shown) == platform.CUDA.graph_options
+    assert ast.literal_eval(shown) == {
+        **platform.CUDA.graph_options,
+        **platform.CUDA.overlap_options,
+    }
 
 
 @pytest.mark.parametrize("failing_call", [1, 2])
@@ -117,14 +123,13 @@ def test_so_does_one_whose_options_the_compiler_refuses():
 
 
 @pytest.mark.filterwarnings("error")
-def test_another_failure_is_raised_and_does_not_cost_the_graph(options_used):
+def test_another_failure_is_raised_and_does_not_cost_the_graph():
     program, three = compiled(doubling([1, 2])), np.float32(3)
+    graphed = program.ready_for(three)
     with pytest.raises(Exception, match="the capture was invalidated"):
         program(three)
     assert program(three) == 6
-    assert program.ready_for(three) is not dataclasses.replace(program, graphs=False).ready_for(
-        three
-    )
+    assert program.ready_for(three) is graphed
 
 
 def test_tuning_results_are_kept_unless_no_file_may_be_written(options_used, tmp_path, monkeypatch):
