@@ -42,13 +42,18 @@ def fresh_process() -> ProcessPoolExecutor:
 
 
 def race(contenders: Mapping[str, Contender], rounds: int) -> dict[str, Timing]:
+    """If a contender cannot start, the others are still timed, and the error gives their times."""
     with contextlib.ExitStack() as stack:
-        workers = {name: stack.enter_context(fresh_process()) for name in contenders}
-        idle_mib, first = {}, {}
-        for name, worker in workers.items():
+        workers, idle_mib, first, errors = {}, {}, {}, {}
+        for name, contender in contenders.items():
             print(f"Preparing {name}", file=sys.stderr)
-            idle_mib[name] = worker.submit(_prepare, contenders[name].prepare).result()
-            first[name] = worker.submit(_time_once).result()
+            worker = stack.enter_context(fresh_process())
+            try:
+                idle_mib[name] = worker.submit(_prepare, contender.prepare).result()
+                first[name] = worker.submit(_time_once).result()
+                workers[name] = worker
+            except Exception as error:
+                errors[name] = error
 
         calls: dict[str, list[float]] = {name: [] for name in workers}
         for _ in range(rounds):
@@ -67,7 +72,10 @@ def race(contenders: Mapping[str, Contender], rounds: int) -> dict[str, Timing]:
                 peak_mib=peak,
                 work_mib=peak - idle_mib[name],
             )
-        return timings
+    if errors:
+        times = "".join(f" {name} took {1e3 * t.median:.4g} ms." for name, t in timings.items())
+        raise ExceptionGroup(f"{' and '.join(errors)} failed.{times}", [*errors.values()])
+    return timings
 
 
 _work: Work  # set in each contender's process

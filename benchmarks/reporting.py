@@ -36,11 +36,15 @@ def environment() -> dict[str, Any]:
 
 def timing_cells(timing: Timing) -> list[str]:
     return [
-        f"{1e3 * timing.median:,.1f}",
-        f"{1e3 * timing.fastest:,.1f}–{1e3 * timing.slowest:,.1f}",
+        _milliseconds(timing.median),
+        f"{_milliseconds(timing.fastest)}–{_milliseconds(timing.slowest)}",
         f"{timing.compile_seconds:.1f}",
         f"{timing.peak_mib:,.0f}",
     ]
+
+
+def _milliseconds(seconds: float) -> str:
+    return f"{1e3 * seconds:,.{2 if seconds < 0.01 else 1}f}"
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
