@@ -14,12 +14,13 @@ from benchmarks import reporting
 from benchmarks.race import Contender, Work, race
 from benchmarks.training import scan_of
 from jaxts.config.resolving import resolve
+from jaxts.runtime import platform
 from jaxts.training.recipe import Recipe
 
 _ROWS = 1_000
 PEERS = {
     "eager": "PyTorch, 4 passes, eager",
-    "compiled": "PyTorch, 4 passes, torch.compile",
+    "compiled": "PyTorch, 4 passes, torch.compile (on a GPU, one CUDA graph)",
     "released": "PyTorch, released schedule",
 }
 
@@ -33,6 +34,16 @@ class Case:
     def config(self, **settings: Any) -> Recipe:
         return resolve("rca", self.preset, settings)
 
+    def contender(self, form: str, on: platform.Platform, **settings: Any) -> Contender:
+        """`form` is "jaxts" or one of `PEERS`. This starts neither JAX nor PyTorch."""
+        config = self.config(precision=_precision(on), **settings)
+        steps = self.steps if on == platform.CPU else 25 * self.steps
+        sizes = self.channels, _ROWS, steps
+        if form == "jaxts":
+            return Contender(functools.partial(scan_of, config, *sizes), steps)
+        peer = functools.partial(_prepare_peer, form, config.settings(), *sizes, on.name)
+        return Contender(peer, steps)
+
 
 CASES = {
     "quick": Case(None, channels=1, steps=20),
@@ -44,17 +55,12 @@ CASES = {
 def measure(network: str, peers: Sequence[str], rounds: int, **settings: Any) -> dict[str, Any]:
     from benchmarks.baselines import torch_steps
 
-    case, on_cpu = CASES[network], jax.default_backend() == "cpu"
-    precision = "bfloat16" if case.config(**settings).architecture.uses_bfloat16() else "float32"
-    config = case.config(**settings | {"precision": precision})
-    steps, side = (case.steps, 2048) if on_cpu else (25 * case.steps, 16_384)
-    shared = (config.settings(), case.channels, _ROWS, steps, "cpu" if on_cpu else "cuda")
+    case, on = CASES[network], platform.current()
+    config, precision = case.config(**settings), _precision(on)
+    side = 2048 if on == platform.CPU else 16_384
     contenders = {
-        "jaxts": Contender(functools.partial(scan_of, config, case.channels, _ROWS, steps), steps),
-        **{
-            PEERS[peer]: Contender(functools.partial(torch_steps.prepare, peer, *shared), steps)
-            for peer in peers
-        },
+        "jaxts": case.contender("jaxts", on, **settings),
+        **{PEERS[peer]: case.contender(peer, on, **settings) for peer in peers},
         "product": Contender(functools.partial(_prepare_product, side, precision)),
     }
     timings = race(contenders, rounds)
@@ -67,11 +73,6 @@ def measure(network: str, peers: Sequence[str], rounds: int, **settings: Any) ->
         "timings": timings,
         "speedups": {name: t.median / timings["jaxts"].median for name, t in timings.items()},
     }
-
-
-def require_torch(parser: argparse.ArgumentParser) -> None:
-    if importlib.util.find_spec("torch") is None:
-        parser.error('this needs PyTorch: run pip install ".[torch]" in the clone')
 
 
 def print_results(results: Sequence[dict[str, Any]]) -> None:
@@ -95,6 +96,16 @@ def print_results(results: Sequence[dict[str, Any]]) -> None:
         )
 
 
+def _precision(on: platform.Platform) -> str:
+    return "bfloat16" if on.bfloat16 else "float32"
+
+
+def _prepare_peer(*arguments: Any) -> Work:
+    from benchmarks.baselines import torch_steps
+
+    return torch_steps.prepare(*arguments)
+
+
 def _prepare_product(side: int, precision: str) -> Work:
     matrix = jax.random.normal(jax.random.key(0), (side, side), jnp.dtype(precision))
     return lambda: (matrix @ matrix).block_until_ready()
@@ -108,7 +119,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--batch-size", type=int, help="in place of each preset's own")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args(arguments)
-    require_torch(parser)
+    if importlib.util.find_spec("torch") is None:
+        parser.error('this needs PyTorch: run pip install ".[torch]" in the clone')
     settings = {"batch_size": options.batch_size} if options.batch_size else {}
     results = [measure(n, options.peers, options.rounds, **settings) for n in options.networks]
     if options.json:

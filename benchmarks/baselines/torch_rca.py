@@ -15,7 +15,13 @@ _PROBE_STEP = 1e-6
 class TorchRCA:
     """`settings` are those of a jaxts run. Images are channels-last [N, C, H, W] tensors."""
 
-    def __init__(self, settings: Mapping[str, Any], network: Network, weights: Weights) -> None:
+    def __init__(
+        self,
+        settings: Mapping[str, Any],
+        network: Network,
+        weights: Weights,
+        capturable: bool = False,
+    ) -> None:
         if settings["vat_style"] == "exact" and (settings["dropout"] or settings["noise"]):
             raise ValueError("this baseline does not share dropout masks between VAT's passes")
         self.settings, self.network, self.weights = dict(settings), network, weights
@@ -29,8 +35,8 @@ class TorchRCA:
             "weight_decay": settings["weight_decay"],
             "fused": True,
         }
-        self.optimizer = (
-            torch.optim.Adam(**options)
+        self.optimizer = (  # SGD counts no steps, so a CUDA graph can always capture it
+            torch.optim.Adam(**options, betas=(settings["momentum"], 0.999), capturable=capturable)
             if settings["optimizer"] == "adam"
             else torch.optim.SGD(**options, momentum=settings["momentum"])
         )

@@ -73,3 +73,37 @@ def test_same_losses_and_gradients(case, size, monkeypatch):
     assert_trees_close(terms, {name: term.item() for name, term in peer_terms.items()}, 1e-5)
     for name, gradient in in_torch_layout(gradients).items():
         assert_trees_close(gradient, weights[name].grad.numpy(), 1e-3)
+
+
+@pytest.mark.parametrize("case", ["quick", "large"])  # with Adam, and with SGD
+def test_the_compiled_peers_step_is_whole_and_never_waits_for_the_device(case, monkeypatch):
+    import torch
+    from torch.utils._python_dispatch import TorchDispatchMode
+
+    from benchmarks.baselines import torch_steps
+
+    class Recorded(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, types, arguments=(), options=None):
+            names.append(operation.__name__.split(".")[0])
+            return operation(*arguments, **options or {})
+
+    monkeypatch.setattr(torch, "compile", lambda function, **_: function)
+    monkeypatch.setattr(torch, "set_flush_denormal", lambda _: None)  # it would outlast the test
+    settings = CASES[case].config(precision="bfloat16", batch_size=2, image_size=16).settings()
+    work, names = torch_steps.prepare("compiled", settings, 1, 10, 2, "cpu"), []
+    before = work()
+    with Recorded():
+        assert work() != before
+    assert names.count("randint") == names.count(f"_fused_{settings['optimizer']}_") == 2
+    # Reading a value on the host would break a capture. The only read follows the last step.
+    reads = [n for n, name in enumerate(names) if name in ("_local_scalar_dense", "nonzero")]
+    assert reads == [len(names) - 1]
+
+
+def test_the_count_of_flops_is_that_of_four_passes():
+    from benchmarks.baselines.torch_steps import four_pass_flops
+
+    settings = CASES["quick"].config().settings()
+    # The encoder's three wide convolutions, in 4 forward, 4 input-gradient and 3 kernel passes.
+    wide = 11 * settings["batch_size"] * 2 * 9 * 32 * 32 * (16 * 16 + 2 * 8 * 8)
+    assert wide < four_pass_flops(settings, 1) < 1.3 * wide
