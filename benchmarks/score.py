@@ -12,13 +12,15 @@ import numpy as np
 import jaxts
 from benchmarks import reporting
 from benchmarks.baselines.sklearn_score import PROBE_SHARE, released_score
-from benchmarks.race import Contender, Work, race
+from benchmarks.race import Contender, Timing, Work, race
 from jaxts.scores.hopkins import DEFAULT_PROBES
 from jaxts.scores.neighbors import Neighbors
 
 VISDA_ROWS, WIDTH, CLASSES = 55_388, 256, 12
-_PEER = "released procedure, scikit-learn"
-_TUNED_PEER = "the same with float32 points"
+_PEERS = {
+    "scikit-learn, with float32 points": np.float32,
+    "scikit-learn, as released": np.float64,
+}
 _SEARCHES: tuple[Neighbors, ...] = ("faiss", "xla")
 # The released code's T for each reference file: its mean over 100 runs, with one batch.
 RELEASED = {"usps_adapted": 1.7046, "usps_source_only": 1.5513, "mnist_collapsed": 1.1823}
@@ -38,26 +40,30 @@ def candidate(rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def measure(rows: int, rounds: int, with_peer: bool) -> dict[str, Any]:
-    probe_counts = [DEFAULT_PROBES, int(PROBE_SHARE * rows)] if with_peer else [DEFAULT_PROBES]
-    contenders = {
-        f"jaxts, {search}, {probes} probes": Contender(
-            functools.partial(_prepare, rows, probes=probes, neighbors=search)
-        )
-        for probes in probe_counts
-        for search in _SEARCHES
+    """The peers are compared with jaxts at their number of probes, so that the work is equal."""
+    probes = int(PROBE_SHARE * rows)
+    equal = {f"jaxts, {search}, {probes:,} probes": search for search in _SEARCHES}
+    defaults = {f"jaxts, {search}, the default {DEFAULT_PROBES}": search for search in _SEARCHES}
+
+    def ours(searches: dict[str, Neighbors], **options: Any) -> dict[str, Contender]:
+        prepare = functools.partial(_prepare, rows, **options)
+        return {n: Contender(functools.partial(prepare, neighbors=s)) for n, s in searches.items()}
+
+    result: dict[str, Any] = {"rows": rows, "input_mib": rows * WIDTH * 4 / 2**20}
+    if not with_peer:
+        return result | {"timings": race(ours(defaults), rounds)}
+    peers = {n: Contender(functools.partial(_prepare_peer, rows, t)) for n, t in _PEERS.items()}
+    timings = race(ours(equal, probes=probes) | peers | ours(defaults), rounds)
+    median = {name: timing.median for name, timing in timings.items()}
+    features = candidate(rows)[0]
+    scanned, exact = (jaxts.hopkins(features, neighbors=search) for search in _SEARCHES)
+    return result | {
+        "timings": timings,
+        "probes": probes,
+        "speedups": {n: [median[peer] / median[n] for peer in peers] for n in (*equal, *peers)},
+        "savings": {d: [median[e] / median[d]] for d, e in zip(defaults, equal, strict=True)},
+        "hopkins_error": float(scanned - exact),
     }
-    if with_peer:
-        contenders[_PEER] = Contender(functools.partial(_prepare_peer, rows, np.float64))
-        contenders[_TUNED_PEER] = Contender(functools.partial(_prepare_peer, rows, np.float32))
-    timings = race(contenders, rounds)
-    result = {"rows": rows, "input_mib": rows * WIDTH * 4 / 2**20, "timings": timings}
-    if with_peer:
-        for key, peer in (("speedups", _PEER), ("speedups_over_float32", _TUNED_PEER)):
-            result[key] = {name: timings[peer].median / t.median for name, t in timings.items()}
-        features = candidate(rows)[0]
-        scanned, exact = (jaxts.hopkins(features, neighbors=search) for search in _SEARCHES)
-        result["hopkins_error"] = float(scanned - exact)
-    return result
 
 
 def agreement(data: Path) -> list[dict[str, Any]]:
@@ -86,23 +92,32 @@ def agreement(data: Path) -> list[dict[str, Any]]:
 def print_results(results: Sequence[dict[str, Any]]) -> None:
     for result in results:
         print(f"{result['rows']:,} × {WIDTH} features ({result['input_mib']:,.0f} MiB)")
-        reporting.print_table(
-            ["Score", *reporting.TIMING_COLUMNS, "Extra MiB", "Times faster", "Than float32"],
-            (
-                [
-                    name,
-                    *reporting.timing_cells(timing),
-                    f"{timing.work_mib:,.0f}",
-                    *(
-                        f"{result[key][name]:.1f}" if key in result else ""
-                        for key in ("speedups", "speedups_over_float32")
-                    ),
-                ]
-                for name, timing in result["timings"].items()
-            ),
-        )
-        if "hopkins_error" in result:
-            print(f"FAISS's Hopkins statistic less the exact one: {result['hopkins_error']:+.5f}")
+        timings = result["timings"]
+        if "probes" not in result:
+            _print_timings(timings, [], dict.fromkeys(timings, ()))
+            continue
+        print(f"Equal work: every row has {result['probes']:,} probes.")
+        _print_timings(timings, ["Times faster than float32", "Than released"], result["speedups"])
+        print(f"What the defaults save, by taking {DEFAULT_PROBES} probes:")
+        _print_timings(timings, [f"Times faster than with {result['probes']:,}"], result["savings"])
+        print(f"FAISS's Hopkins statistic less the exact one: {result['hopkins_error']:+.5f}")
+
+
+def _print_timings(
+    timings: dict[str, Timing], titles: Sequence[str], ratios: dict[str, Sequence[float]]
+) -> None:
+    reporting.print_table(
+        ["Score", *reporting.TIMING_COLUMNS, "Extra MiB", *titles],
+        (
+            [
+                name,
+                *reporting.timing_cells(timings[name]),
+                f"{timings[name].work_mib:,.0f}",
+                *(f"{ratio:.1f}" for ratio in own),
+            ]
+            for name, own in ratios.items()
+        ),
+    )
 
 
 def _prepare(rows: int, **options: Any) -> Work:

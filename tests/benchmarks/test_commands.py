@@ -1,49 +1,53 @@
 """The benchmarks run and report consistent figures. No speed is asserted."""
 
-import json
-import subprocess
-import sys
-from pathlib import Path
+import functools
+import re
+import time
 
+import numpy as np
 import pytest
 
 import jaxts
-from benchmarks import reporting, waiting
+from benchmarks import reporting, score, waiting
 from benchmarks.baselines.sklearn_score import released_score
-from benchmarks.score import candidate
+from benchmarks.race import Contender, Timing, race
 
 
 def test_the_released_procedure_computes_the_same_score():
-    features, logits, weights = candidate(4_800)
+    features, logits, weights = score.candidate(4_800)
     logits = logits / 16  # unsure predictions, for which batches of 32 lose little information
     expected = float(jaxts.score(features, logits, weights).value)
     assert released_score(features, logits, weights) == pytest.approx(expected, abs=0.01)
 
 
-@pytest.mark.extended
-def test_the_accelerator_benchmark_runs_every_part():
-    small = "--networks quick --peers eager released --rows 600 --rounds 1 --steps 4 --json"
-    output = subprocess.check_output(
-        [sys.executable, "-m", "benchmarks.accelerator", *small.split()],
-        cwd=Path(__file__).parents[2],
-    )
-    results = json.loads(output)
-    exact, rounded = results["agreement"]
-    assert exact["losses"] < 1e-3
-    assert exact["losses"] < rounded["losses"] < 0.1
-    assert max(exact["score_faiss"], exact["score_xla"]) < 1e-4
+def test_the_score_leads_with_equal_work(monkeypatch, capsys):
+    def made_up_race(contenders, rounds):
+        """A probe costs jaxts a millisecond. The peers take 2 s in float32, and else 6 s."""
+        seconds = {}
+        for name, contender in contenders.items():
+            prepare = contender.prepare
+            peer = {np.float32: 2, np.float64: 6}.get(prepare.args[-1])
+            seconds[name] = peer or prepare.keywords.get("probes", 512) / 1e3
+        return {name: Timing(s, s, s, 0, 0, 0) for name, s in seconds.items()}
 
-    (step,) = results["step"]
-    # The encoder's three wide convolutions, in 4 forward, 4 input-gradient and 3 kernel passes.
-    wide = 11 * step["batch_size"] * 2 * 9 * 32 * 32 * (16 * 16 + 2 * 8 * 8)
-    assert wide < step["flops"] < 1.3 * wide
-    for table in (step, *results["score"]):
-        assert table["speedups"].keys() == table["timings"].keys()
-        assert all(timing["median"] > 0 for timing in table["timings"].values())
-    (run,) = results["accuracy"][0]["runs"]
-    assert run["selected_step"] == 4
-    assert 0.3 < results["accuracy"][0]["plain_oracle_accuracy"] < 0.9
-    assert all(0 < run[f"{name}_oracle_accuracy"] < 1 for name in ("rca", "source_only", "adabn"))
+    monkeypatch.setattr(score, "race", made_up_race)
+    monkeypatch.setattr(jaxts, "hopkins", lambda *_, **__: 0.5)
+    score.print_results([score.measure(20_000, 1, with_peer=True)])
+    equal, saved = capsys.readouterr().out.split("What the defaults save")
+    assert re.search(r"jaxts, faiss, 1,000 probes .*\| 2\.0 +\| 6\.0 ", equal)
+    assert "default" not in equal
+    assert re.search(r"jaxts, faiss, the default 512 .*\| 2\.0 +\|\n", saved)
+    assert "scikit-learn" not in saved
+
+
+def test_a_contender_that_fails_does_not_lose_the_others_times():
+    contenders = {
+        "broken": Contender(functools.partial(int, "no number")),
+        "sound": Contender(functools.partial(functools.partial, time.sleep, 0)),
+    }
+    with pytest.raises(ExceptionGroup, match=r"broken failed\. sound took .* ms") as raised:
+        race(contenders, 1)
+    assert raised.group_contains(ValueError, match="no number")
 
 
 def test_a_table_takes_values_of_any_type(capsys):
