@@ -89,7 +89,7 @@ def test_the_compiled_peers_step_is_whole_and_never_waits_for_the_device(case, m
 
     monkeypatch.setattr(torch, "compile", lambda function, **_: function)
     monkeypatch.setattr(torch, "set_flush_denormal", lambda _: None)  # it would outlast the test
-    settings = CASES[case].config(precision="bfloat16", batch_size=2, image_size=16).settings()
+    settings = CASES[case].config(precision="float32", batch_size=2, image_size=16).settings()
     work, names = torch_steps.prepare("compiled", settings, 1, 10, 2, "cpu"), []
     before = work()
     with Recorded():
