@@ -94,7 +94,6 @@ def _trained(setup: Setup, precision: str) -> dict[str, np.ndarray]:
     jax.config.update("jax_default_matmul_precision", "highest" if precision == "float32" else None)
     source, target = made_up(100, (16, 16, 1))
     settings: Any = _TRAINING | {"precision": precision, "neighbors": setup.neighbors}
-    settings |= setup.shrunk()
     with tempfile.TemporaryDirectory(dir=setup.scratch) as out:
         run = jaxts.fit(source, target[0], out=out, progress=False, **settings)
         evaluations = Folder(run.folder).records()[BASELINE].evaluations
