@@ -2,6 +2,7 @@
 
 import argparse
 import compileall
+import json
 import os
 import statistics
 import subprocess
@@ -70,6 +71,13 @@ class _User:
             seconds[name] = self.seconds(command, until=f"run{number}/metrics.jsonl")
         return seconds
 
+    def small_fits(self) -> dict[str, float]:
+        script = [sys.executable, "-P", str(Path(__file__).with_name("small_fits.py"))]
+        return json.loads(subprocess.check_output(script, cwd=self._folder, env=self._environment))
+
+
+_PARTS = {"searches": _User.searches, "launches": _User.launches, "small-fits": _User.small_fits}
+
 
 def _shift(seed: int, source_rows: int, target_rows: int) -> tuple[np.ndarray, ...]:
     """Classes that overlap, and a target in which each has moved."""
@@ -84,19 +92,22 @@ def _shift(seed: int, source_rows: int, target_rows: int) -> tuple[np.ndarray, .
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--against", type=Path, metavar="CLONE", help="another version's")
+    parser.add_argument("--only", nargs="+", choices=_PARTS, default=list(_PARTS))
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args(arguments)
-    clones = {"this": Path(__file__).parents[1], "other": options.against}
-    for clone in filter(None, clones.values()):  # as installing does
+    other = {"other": options.against} if options.against else {}
+    clones = {"this": Path(__file__).parents[1], **other}
+    for clone in clones.values():  # as installing does
         compileall.compile_dir(clone / "jaxts", quiet=1)
     seconds: dict[str, dict[str, list[float]]] = {}
     for _ in range(options.rounds):
         for version, clone in clones.items():
             with tempfile.TemporaryDirectory() as folder:
-                user = clone and _User(clone, Path(folder))
-                for name, own in (user.searches() | user.launches() if user else {}).items():
-                    seconds.setdefault(name, {}).setdefault(version, []).append(own)
+                user = _User(clone, Path(folder))
+                for part in options.only:
+                    for name, own in _PARTS[part](user).items():
+                        seconds.setdefault(name, {}).setdefault(version, []).append(own)
     if options.json:
         reporting.print_json({"seconds": seconds})
         return

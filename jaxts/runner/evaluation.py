@@ -64,8 +64,8 @@ class Evaluator:
             values = score_parts(scored)
         measured = {name: float(value) for name, value in values.items()}
         if oracle := prepared.oracle(own.sees_target):
-            classes = compiled(_classes, len(oracle.sample), brief=True)
-            predicted = jax.device_get(classes(outputs(oracle.sample, "target")))
+            classes = compiled(_classes, brief=True)(outputs(oracle.sample, "target"))
+            predicted = np.concatenate(jax.device_get(classes))[: len(oracle.sample)]
             measured["oracle_accuracy"] = oracle.sample_accuracy(predicted)
         return measured, probabilities
 
@@ -84,8 +84,8 @@ def _joined(outputs: Outputs, count: int) -> HeadOutput:
     return jax.tree.map(lambda *batches: jnp.concatenate(batches)[:count], *outputs)
 
 
-def _classes(count: int, outputs: Outputs) -> jax.Array:
-    return _joined(outputs, count).logits.argmax(axis=1)
+def _classes(outputs: Outputs) -> list[jax.Array]:
+    return [batch.logits.argmax(axis=1) for batch in outputs]
 
 
 def _score(
