@@ -137,6 +137,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if not any(importlib.util.find_spec(f"jax_cuda{n}_plugin") for n in (12, 13)):
         parser.error('this needs XLA\'s GPU compiler: run pip install ".[cuda]" in the clone')
     jax.config.update("jax_platforms", "cpu")
+    if "extraction" in options.only and jax.__version_info__ >= (0, 12):
+        print("Leaving out extraction: this jax needs a GPU for cuDNN's attention", file=sys.stderr)
+        options.only.remove("extraction")
     if options.json:
         print(json.dumps({name: count(name) for name in options.only}, indent=2))
         return

@@ -80,10 +80,6 @@ def compile_for(mesh: Mesh, program: Program, *arguments: Any) -> Compilation:
     with jax.sharding.use_abstract_mesh(mesh.abstract_mesh), tempfile.TemporaryDirectory() as dump:
         # Autotuning would run kernels on the device.
         options: Any = program.options() | {"xla_gpu_autotune_level": 0, "xla_dump_to": dump}
-        if jax.__version_info__ >= (0, 12):
-            options["xla_gpu_cudnn_deviceless_compilation_mode"] = (
-                "CUDNN_DEVICELESS_COMPILATION_ALWAYS"
-            )
         compiled = program.lowered(*shapes).compile(options)
         # XLA does not get this far with cuDNN's attention, which needs a device to be planned.
         dumps = Path(dump).glob("*.thunk_sequence_after_thunk_passes.txt")

@@ -149,7 +149,8 @@ def _train(
     progress: bool,
 ) -> Trained:
     manifest = prepared.manifest
-    with watch_progress(manifest, history, enabled=progress) as show:
+    # Under a caller's x64, the settings would be traced as float64 and spread to the gradients.
+    with watch_progress(manifest, history, enabled=progress) as show, jax.enable_x64(False):
         # A fit in memory is often one of many on folds of other sizes, which then share a scan.
         Loop(prepared, history, [*watchers, show], scores_apart=folder is None).run()
     return_freed_memory()

@@ -110,6 +110,9 @@ class Request:
         """The same on every machine, whatever "auto" comes to there."""
         automatic = {name: self.settings.get(name, "auto") for name in _AUTOMATIC}
         automatic["neighbors"] = self.settings.get("neighbors", "faiss")
+        asks_for_faiss = self.search and self.settings.get("neighbors") == "faiss"
+        if asks_for_faiss and platform.current().search_neighbors != "faiss":
+            automatic["neighbors"] = "faiss on request"  # or it would meet the default's folder
         short = digest(manifest.identity() | automatic)[:8]
         if self.search:
             return f"adapt-{short}"

@@ -15,7 +15,7 @@ from jax._src.config import trace_context
 from jax.stages import Compiled, Lowered
 
 from jaxts.runner import program_cache
-from jaxts.runner.compiler_options import Tuning, compiler_options, turn_to_autotune
+from jaxts.runner.compiler_options import Tuning, compiler_options, turn_to_autotune, uses_graphs
 from jaxts.runtime import platform
 
 _PROGRAMS_KEPT = 8  # of each function: as many as a default search takes
@@ -93,11 +93,10 @@ class Program:
 
     def _slot(self, arguments: tuple[Any, ...]) -> _Slot:
         leaves, structure = jax.tree.flatten(arguments)
-        has_graphs = self.tuning.graphs and bool(platform.current().graph_options)
         own = self.static, self.code, self.tuning
         signature = *own, structure, tuple(map(_type, leaves)), _context()
         with _finding:  # the last is what `jit` tells its programs by; the disk has `surroundings`
-            return _slots(self.function)(signature, has_graphs, trace_context())
+            return _slots(self.function)(signature, uses_graphs(self.tuning), trace_context())
 
     def _filled(self, slot: _Slot, arguments: tuple[Any, ...]) -> Compiled:
         if slot.program is None:

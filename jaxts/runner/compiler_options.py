@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import filelock
+import jax
 
 from jaxts.data import cache
 from jaxts.runtime import platform
@@ -23,15 +24,20 @@ class Tuning(NamedTuple):
     graphs: bool = True  # it has not failed as a graph
 
 
+def uses_graphs(tuning: Tuning) -> bool:
+    """Several hosts do not: one that fell back alone would leave the others waiting."""
+    return tuning.graphs and bool(platform.current().graph_options) and jax.process_count() == 1
+
+
 def compiler_options(tuning: Tuning) -> dict[str, Any]:
     """The platform's options, less any that the user has set in `XLA_FLAGS`."""
-    own = platform.current()
+    own, graphs = platform.current(), uses_graphs(tuning)
     options = {
         **own.options,
         **(own.brief_options if tuning.brief else {}),
         **({} if tuning.autotune else own.untuned_options),
-        **(own.graph_options if tuning.graphs else {}),
-        **(own.overlap_options if tuning.graphs and tuning.overlap else {}),
+        **(own.graph_options if graphs else {}),
+        **(own.overlap_options if graphs and tuning.overlap else {}),
     }
     given = _set_by_user()
     return {name: value for name, value in options.items() if name not in given}

@@ -30,7 +30,7 @@ def padded_width(width: int, rows: int) -> int | None:
 
 def training_width(network: Network, plan: Plan, data: TrainingData) -> int | None:
     """As `padded_width`, if the network's first layer is dense and its training is short."""
-    is_short = plan.steps * plan.batch_size <= _FEW_DRAWS and plan.stream != "always"
+    is_short = plan.steps * plan.batch_size <= _FEW_DRAWS
     if not (
         is_short and network.architecture.is_dense() and network.architecture.backbone == "none"
     ):

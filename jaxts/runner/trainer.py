@@ -17,6 +17,7 @@ from jaxts.runner.compilation import Program, compiled
 from jaxts.runner.padding import padded, padded_for, with_inputs
 from jaxts.runner.stopwatch import Stopwatch
 from jaxts.runner.streaming import Stream
+from jaxts.runner.threads import stop_if_abandoned
 from jaxts.scores.transfer import TransferScore
 from jaxts.training.balance import UNGUIDED, Guide
 from jaxts.training.clock import seconds_since
@@ -33,7 +34,7 @@ from jaxts.training.recipe import Recipe
 from jaxts.training.step import TrainState, initial_state
 
 Tree = TypeVar("Tree")
-_FEW_PRODUCTS = 2**30  # about 200 steps of the default network on narrow rows
+_FEW_STEPS, _FEW_PRODUCTS = 100, 2**30  # the second over all steps
 _PIXELS_TO_AUTOTUNE = 2**29  # drawn in all; the presets draw ten times as many, the defaults 2%
 
 
@@ -88,8 +89,11 @@ class Trainer:
         """Train `count` steps. If `scored` and the data is resident, the devices score it too."""
         score = None
         if self.stream:
-            pieces = self.stream.pieces(self._step, count)
-            means = [self._train(len(piece.source), False, self._placed(piece)) for piece in pieces]
+            means = []
+            for piece in self.stream.pieces(self._step, count):
+                stop_if_abandoned()
+                placed = self._placed(piece._replace(width=self.data.width))
+                means.append(self._train(len(piece.source), False, placed))
             losses = jax.tree.map(lambda *parts: np.mean(parts, axis=0), *means)
         elif isinstance(losses := self._train(count, scored), Scored):
             losses, score, trained_at = losses
@@ -140,7 +144,7 @@ class Trainer:
         if not architecture.is_dense() or architecture.trains_backbone():
             return False
         weights = (self._network.encoder_inputs + architecture.width) * architecture.width
-        return plan.steps * plan.batch_size * weights <= _FEW_PRODUCTS
+        return plan.steps <= min(_FEW_STEPS, _FEW_PRODUCTS // (plan.batch_size * weights))
 
     @property
     def _is_long(self) -> bool:

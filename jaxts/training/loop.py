@@ -57,7 +57,7 @@ def train_steps(
     def step(state: TrainState, drawn: tuple[jax.Array, jax.Array]) -> tuple[TrainState, Packed]:
         index, (*row_keys, loss_key, source_key, target_key) = drawn
         if isinstance(data, Batch):
-            source, labels, target, guesses, _ = jax.tree.map(lambda stacked: stacked[index], data)
+            source, labels, target, guesses = jax.tree.map(lambda stacked: stacked[index], data[:4])
         else:
             sizes = data.sizes or (len(data.source), len(data.target))
             rows, target_rows = _rows_by(row_keys, plan.batch_size, sizes, guide)

@@ -88,6 +88,23 @@ def test_only_long_training_on_pixels_autotunes(data, settings, autotunes):
         assert names == []
 
 
+@pytest.mark.parametrize(
+    ("settings", "is_brief"),
+    [
+        ({"steps": 20}, True),
+        ({"steps": 12_000, "width": 8}, False),
+        ({"steps": 20, "width": 4096}, False),
+    ],
+)
+def test_only_a_few_cheap_steps_go_unoptimised(settings, is_brief):
+    with platform.using(platform.CPU):
+        inputs = read_inputs(blobs(60, 0), blobs(30, 1))
+        prepared = prepared_for("rca", inputs, **UNGUIDED, **settings)
+        trainer = Intervals(prepared, History()).likely_trainer([0], jax.devices())
+        options = trainer.next_call(10, scored=True)[0].options()
+    assert options["xla_backend_optimization_level"] == (0 if is_brief else 1)
+
+
 @pytest.mark.parametrize("in_a_file", [False, True])
 def test_a_users_flags_win(in_a_file, monkeypatch, tmp_path):
     usual = compiled(doubling()).options()

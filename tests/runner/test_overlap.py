@@ -2,6 +2,7 @@
 
 import dataclasses
 import threading
+import time
 
 import hypothesis
 import hypothesis.strategies as st
@@ -9,6 +10,7 @@ import pytest
 
 import jaxts
 from jaxts.runner import evaluation
+from jaxts.runner.streaming import Stream
 from jaxts.runner.threads import made_ahead
 from jaxts.runner.trainer import Trainer
 from jaxts.runtime import platform
@@ -66,6 +68,29 @@ def test_the_next_steps_are_trained_while_a_checkpoint_is_written(tmp_path, monk
         patch.setattr(Folder, "write_progress", writing)
         jaxts.fit(*DATA, method="source-only", out=tmp_path, progress=False, **TINY_TABLE)
     assert [line["step"] for line in metrics(tmp_path)] == [20, 40, 60]
+
+
+def test_an_interruption_does_not_wait_for_the_rest_of_a_streamed_interval(tmp_path, monkeypatch):
+    pieces, read, ahead = Stream.pieces, [], threading.Event()
+
+    def slowly(stream, first_step, count):
+        for piece in pieces(stream, first_step, count):
+            read.append(first_step)
+            if first_step:
+                ahead.set()
+                time.sleep(0.2)
+            yield piece
+
+    def interrupt(*_):
+        assert ahead.wait(30)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("jaxts.runner.streaming._BYTES_IN_A_PIECE", 1)  # so each step is a piece
+    monkeypatch.setattr(Stream, "pieces", slowly)
+    monkeypatch.setattr(Folder, "write_progress", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        jaxts.fit(*DATA, method="source-only", stream="always", out=tmp_path, **TINY_TABLE)
+    assert read.count(20) < read.count(0) == 20
 
 
 def test_steps_beyond_the_end_of_a_trial_leave_no_trace(tmp_path, monkeypatch):

@@ -24,7 +24,7 @@ SOURCE, TARGET = blobs(120, 0), blobs(90, 1, 50)
 def test_streaming_trains_as_resident_data_does_and_resumes_exactly(
     table_run, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(streaming, "_BYTES_IN_A_PIECE", 6 * 2 * 16 * 6 * 4)  # pieces of 5 steps
+    monkeypatch.setattr(streaming, "_BYTES_IN_A_PIECE", 6 * 2 * 16 * 64 * 4)  # pieces of 5 steps
     np.save(tmp_path / "target.npy", TARGET[0])
 
     def fit(name):

@@ -13,7 +13,7 @@ from jaxts.runner import compilation
 from jaxts.runner.compilation import Program, compiled
 from jaxts.runner.threads import threads
 from tests.api.test_own_encoder import Encoder
-from tests.samples import TINY, TINY_TABLE, shifted_bars
+from tests.samples import TINY, TINY_TABLE, blobs, shifted_bars
 
 SOURCE, (TARGET, _) = shifted_bars()
 
@@ -55,6 +55,16 @@ def test_a_program_is_not_taken_for_one_of_another_context():
     for context in (contextlib.nullcontext(), jax.threefry_partitionable(False)):
         with context:
             np.testing.assert_array_equal(compiled(draw)(0), draw(0))
+
+
+def test_a_caller_that_enables_x64_gets_the_same_model(tmp_path):
+    def logits(name):
+        options = {"out": tmp_path / name, "progress": False, **TINY_TABLE}
+        return jaxts.fit(blobs(120, 0), blobs(90, 1), **options).model.predict(blobs(9, 2)).logits
+
+    with jax.enable_x64(True):
+        found = logits("x64")
+    np.testing.assert_allclose(found, logits("usual"), atol=1e-4)
 
 
 @pytest.mark.extended

@@ -53,7 +53,7 @@ def test_a_platform_holds_within_its_context_and_the_threads_started_there():
     [
         (None, {}, "faiss", "faiss"),
         (Search(), {}, "faiss", "xla"),
-        (Search(), {"neighbors": "faiss"}, "faiss", "faiss"),
+        (Search(), {"neighbors": "xla"}, "xla", "xla"),
     ],
 )
 def test_only_a_search_on_an_accelerator_leaves_faiss(search, settings, on_cpu, on_gpu):
@@ -65,6 +65,18 @@ def test_only_a_search_on_an_accelerator_leaves_faiss(search, settings, on_cpu, 
         assert {trial.plan.neighbors for trial in manifest.trials} == {expected}
         names.add(request.folder_name(manifest))
     assert len(names) == 1  # so that the same command resumes it on either
+
+
+@pytest.mark.parametrize("own", [platform.CPU, platform.CUDA])
+def test_searches_share_a_folder_only_if_they_score_alike(own):
+    inputs, scored_with = read_inputs(blobs(60, 0), blobs(30, 1)), {}
+    for settings in ({}, {"neighbors": "faiss"}, {"neighbors": "xla"}):
+        with platform.using(own):
+            request = Request("rca", settings, search=Search())
+            manifest, _ = request.fresh(inputs, Schema.of(inputs))
+            name, neighbors = request.folder_name(manifest), manifest.settings["neighbors"]
+        assert neighbors == settings.get("neighbors", own.search_neighbors)
+        assert scored_with.setdefault(name, neighbors) == neighbors
 
 
 @pytest.mark.parametrize(

@@ -92,26 +92,27 @@ class Attention(nnx.Module):
         self, asking: jax.Array, tokens: jax.Array, offsets: jax.Array | None = None
     ) -> jax.Array:
         """[N, Q, D] tokens attend to [N, T, D] ones. [N, Q, T] `offsets` add to the scores."""
-        by_head = [
-            x.reshape(*x.shape[:2], self.heads, tokens.shape[-1] // self.heads)
-            for x in (self.query(asking), self.key(tokens), self.value(tokens))
-        ]
-        fusable = offsets is None and asking.shape[1] >= _FEWEST_FUSED_QUERIES
-        if fusable and by_head[0].dtype == jnp.bfloat16 and platform.current().cudnn_attention:
-            mixed = _cudnn_attention(*by_head)
-        else:
-            mixed = self._plain(*by_head, offsets=offsets)
-        return self.output(mixed.reshape(asking.shape))
+        size = tokens.shape[-1] // self.heads
 
-    def _plain(self, *by_head: jax.Array, offsets: jax.Array | None) -> jax.Array:
-        query, key, value = (x.transpose(0, 2, 1, 3) for x in by_head)
-        scores = product("nhqd,nhtd->nhqt", query * query.shape[-1] ** -0.5, key, self.bfloat16)
+        def split(x: jax.Array) -> jax.Array:
+            return x.reshape(*x.shape[:2], self.heads, size)
+
+        fusable = offsets is None and asking.shape[1] >= _FEWEST_FUSED_QUERIES
+        if fusable and self.key.kernel.dtype == jnp.bfloat16 and platform.current().cudnn_attention:
+            parts = self.query(asking), self.key(tokens), self.value(tokens)
+            return self.output(_cudnn_attention(*map(split, parts)).reshape(asking.shape))
+
+        def by_head(x: jax.Array) -> jax.Array:
+            return split(x).transpose(0, 2, 1, 3)
+
+        query = by_head(self.query(asking)) * size**-0.5
+        scores = product("nhqd,nhtd->nhqt", query, by_head(self.key(tokens)), self.bfloat16)
         if offsets is not None:
             scores += offsets[:, None]
         odds = jnp.exp(scores - jax.lax.stop_gradient(scores.max(axis=-1, keepdims=True)))
-        mixed = product("nhqt,nhtd->nhqd", odds, value, self.bfloat16)
+        mixed = product("nhqt,nhtd->nhqd", odds, by_head(self.value(tokens)), self.bfloat16)
         mixed /= odds.sum(axis=-1, keepdims=True)  # there are fewer of these than of the odds
-        return mixed.transpose(0, 2, 1, 3)
+        return self.output(mixed.transpose(0, 2, 1, 3).reshape(asking.shape))
 
 
 class FeedForward(nnx.Module):
