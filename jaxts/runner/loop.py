@@ -126,13 +126,12 @@ class Loop:
 
     def _trains_ahead(self, trial: int, devices: Sequence[jax.Device]) -> bool:
         manifest, own = self._manifest, self._manifest.trials[trial]
-        if jax.process_count() > 1:  # all hosts must issue their collectives in the same order
+        if len(devices) > 1:  # other work between their collectives could deadlock them
             return False
         if manifest.runs_own_code(trial) and own.plan.steps % own.plan.eval_every:
             return False  # the shorter last interval would trace a user's code on another thread
         may_stop = own.plan.early_stop or (manifest.prune and trial != BASELINE)
-        # A CPU's steps are too dear to throw away, and its devices share their threads.
-        return platform.current().trains_ahead or not (may_stop or len(devices) > 1)
+        return platform.current().trains_ahead or not may_stop  # a CPU wastes no step
 
 
 def _fetched(findings: Findings | None) -> Findings | None:

@@ -30,22 +30,18 @@ def padded_width(width: int, rows: int) -> int | None:
 
 def training_width(network: Network, plan: Plan, data: TrainingData) -> int | None:
     """As `padded_width`, if the network's first layer is dense and its training is short."""
-    is_short = plan.steps * plan.batch_size <= _FEW_DRAWS
-    if not (
-        is_short and network.architecture.is_dense() and network.architecture.backbone == "none"
-    ):
+    takes_rows = network.architecture.is_dense() and network.architecture.backbone == "none"
+    if not takes_rows or plan.steps * plan.batch_size > _FEW_DRAWS:
         return None
     return padded_width(network.channels, max(len(data.source), len(data.target)))
 
 
 def widened_data(data: TrainingData, width: int) -> TrainingData:
     """The added columns hold zeros, so their weights get no gradient and stay zero too."""
-    source, target, scored = (
-        widened(own, width) for own in (data.source, data.target, data.scored)
-    )
-    return TrainingData(
-        source, data.source_labels, target, scored, width=np.int32(data.source.shape[1])
-    )
+    sets: Any = {
+        name: widened(getattr(data, name), width) for name in ("source", "target", "scored")
+    }
+    return data._replace(**sets, width=np.int32(data.source.shape[1]))
 
 
 def with_inputs(state: TrainState, width: int) -> TrainState:

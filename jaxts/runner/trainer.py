@@ -70,12 +70,8 @@ class Trainer:
         if self._real_width:
             network = dataclasses.replace(network, channels=data.source.shape[1])
             states = [with_inputs(state, network.channels) for state in states]
-        self._network, self._step, state, recipe = (
-            network,
-            int(states[0].step),
-            states[0],
-            recipes[0],
-        )
+        self._network, self._step = network, int(states[0].step)
+        state, recipe = states[0], recipes[0]
         self.stream = Stream(recipe, data, guide) if recipe.plan.stream == "always" else None
         if self._lanes > 1:
             state, recipe = _stacked(states)._replace(step=state.step), _stacked(recipes)
