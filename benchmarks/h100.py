@@ -81,9 +81,8 @@ def compile_for(mesh: Mesh, program: Program, *arguments: Any) -> Compilation:
         # Autotuning would run kernels on the device.
         options: Any = program.options() | {"xla_gpu_autotune_level": 0, "xla_dump_to": dump}
         compiled = program.lowered(*shapes).compile(options)
-        # XLA does not get this far with cuDNN's attention, which needs a device to be planned.
-        dumps = Path(dump).glob("*.thunk_sequence_after_thunk_passes.txt")
-        launches = next(map(Path.read_text, dumps), None)
+        # XLA writes a second list, with a longer name, if it has made any graph.
+        launches = max(Path(dump).glob("*.thunk_sequence*.txt")).read_text()
         memory: Any = compiled.memory_analysis()
         held = memory.argument_size_in_bytes + memory.output_size_in_bytes
         return Compilation(compiled.as_text() or "", held + memory.temp_size_in_bytes, launches)

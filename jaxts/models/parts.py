@@ -34,7 +34,10 @@ class Part(Generic[Output]):
         self._build = build
         abstract = nnx.eval_shape(lambda: build(nnx.Rngs(0)))
         self._graph = nnx.graphdef(abstract)
-        self.shapes = _variables(abstract)
+        # Without the mesh that it may be built under, since networks elsewhere share it.
+        self.shapes: Variables = jax.tree.map(
+            lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), _variables(abstract)
+        )
 
     def init(self, key: jax.Array) -> Variables:
         return _variables(self._build(nnx.Rngs(key)))

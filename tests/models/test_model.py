@@ -60,3 +60,12 @@ def test_evaluation_with_a_batchs_statistics_repeats_its_training_pass():
 def test_two_classes_start_with_opposite_weights_so_that_uniformity_does_not_decide(network):
     params, _ = jax.jit(Network(Architecture(network), 1, 2, None).init)(KEY)
     assert oracles.uniformity(Network.class_weights(params)) < 1e-6
+
+
+def test_a_network_that_was_first_built_under_a_mesh_serves_outside_it():
+    architecture = Architecture("mlp", width=37)
+    with jax.set_mesh(jax.sharding.Mesh(np.array(jax.devices()[:1]), ("batch",))):
+        Network(architecture, 5, 3).shapes  # noqa: B018
+    network = Network(architecture, 5, 3)
+    lowered = jax.jit(network.infer).lower(*network.shapes, jax.ShapeDtypeStruct((2, 5), "f"))
+    assert lowered.out_info.logits.shape == (2, 3)
