@@ -108,8 +108,8 @@ def count(name: str) -> dict[str, Any]:
         "kernels": len(kernels),
         "bytes": sum(kernel.bytes for kernel in kernels),
         "peak_bytes": compilation.peak_bytes,
-        "launches": launches and h100.launches_of_a_call(launches),
-        "launches_in_loops": launches and h100.launches_in_host_loops(launches),
+        "launches": h100.launches_of_a_call(launches),
+        "launches_in_loops": h100.launches_in_host_loops(launches),
         "collectives": sum(kernel.kind == "collective" for kernel in kernels),
         "by_kind": hlo.by_kind(kernels),
     }
@@ -117,9 +117,8 @@ def count(name: str) -> dict[str, Any]:
 
 def print_counts(name: str, counts: dict[str, Any]) -> None:
     print(f"{name}: peak memory {counts['peak_bytes'] / 1e6:,.0f} MB")
-    if counts["launches"]:
-        in_loops = f"{counts['launches_in_loops']} for a trip through the host's loops"
-        print(f"Launches from the host: {counts['launches']} for a call, and {in_loops}")
+    in_loops = f"{counts['launches_in_loops']} for a trip through the host's loops"
+    print(f"Launches from the host: {counts['launches']} for a call, and {in_loops}")
     reporting.print_table(
         ["Operation", "Kernels", "MB moved"],
         (

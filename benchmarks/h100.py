@@ -52,9 +52,7 @@ _TARGET = f"""
 class Compilation(NamedTuple):
     text: str  # the scheduled program
     peak_bytes: int  # on each device, with the arguments
-    launches: (
-        str | None
-    )  # what the host issues: kernels, and CUDA graphs with theirs indented below
+    launches: str  # what the host issues: kernels, and CUDA graphs with theirs indented below
 
 
 def stand_ins(count: int) -> Mesh:
