@@ -12,9 +12,10 @@ from jaxts.data.forms import Data
 from jaxts.errors import InputError
 from jaxts.files import write_atomically
 from jaxts.refining.strata import choose
-from jaxts.report.questions import Sheet
+from jaxts.report.questions import labelling_page
 from jaxts.store.ledger import Question
 from jaxts.store.opening import locked_run
+from jaxts.store.sheet import Sheet
 
 
 class Asked(NamedTuple):
@@ -57,11 +58,11 @@ def ask(path: Path, count: int, seed: int, again: DataAgain) -> Asked:
         number = max((question.query for question in ledger.questions), default=0) + 1
         places, sizes = _chosen(labelling, count, np.random.default_rng([seed, number]))
         sheet = Sheet(labelling.manifest.schema, excerpt, places, number)
-        asked = Asked(sheet.ids, path / f"query-{number}.csv", path / f"query-{number}.html")
+        asked = Asked(sheet.ids, path / f"{sheet.name}.csv", path / f"{sheet.name}.html")
         if asked.csv.exists() and asked.csv.read_bytes() != sheet.csv():
             raise InputError(f"{asked.csv}: exists and may hold labels; move it, and ask again")
         write_atomically(asked.csv, sheet.csv())
-        write_atomically(asked.page, sheet.page(path))
+        write_atomically(asked.page, labelling_page(sheet, path))
         rows = excerpt.rows[places].tolist()
         ledger.questions += map(Question, [number] * count, rows, sheet.ids, sizes.tolist())
         labelling.save()

@@ -41,7 +41,7 @@ class Folder:
         self.config, self.metrics = path / "config.json", path / "metrics.jsonl"
         self.summary_file, self.environment = path / "summary.json", path / "environment.json"
         self.report, self.tensorboard = path / "report.html", path / "tensorboard"
-        self.labels = path / "labels.json"
+        self.labels, self.notes_file = path / "labels.json", path / "notes.json"
 
     def description(self) -> dict[str, Any] | None:
         """The content of `config.json`; None if nothing was started here."""
@@ -63,6 +63,11 @@ class Folder:
     def summary(self) -> dict[str, Any] | None:
         """None until the work has finished."""
         return read_json(self.summary_file)
+
+    def notes(self) -> list[str]:
+        """What the readers remarked on the training data. Unlike the config, they quote cells."""
+        with reading(self.notes_file):
+            return list((read_json(self.notes_file) or {"notes": []})["notes"])
 
     def delivered(self, summary: dict[str, Any]) -> list[Key]:
         """The checkpoints that its summary averages, the selected one first."""
