@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from jaxts.errors import DivergedError, InputError
+from jaxts.errors import DataWarning, DivergedError, InputError
 
 if TYPE_CHECKING:
     from jaxts import losses, validators
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 __all__ = [
     "Classifier",
+    "DataWarning",
     "DivergedError",
     "Forward",
     "InputError",

@@ -1,4 +1,7 @@
-"""Errors whose message is written for the user. The command prints them as one line."""
+"""Errors and warnings that are written for the user. The command prints each as one line."""
+
+import warnings
+from collections.abc import Iterable
 
 
 class JaxtsError(Exception):
@@ -11,3 +14,12 @@ class InputError(JaxtsError, ValueError):
 
 class DivergedError(JaxtsError, ArithmeticError):
     """Training produced a number that is not finite."""
+
+
+class DataWarning(UserWarning):
+    """The data was read, but a part of it was left out or may not mean what it seems to."""
+
+
+def warn_of(notes: Iterable[str]) -> None:
+    for note in dict.fromkeys(notes):
+        warnings.warn(note, DataWarning, stacklevel=2)

@@ -79,6 +79,11 @@ def killed_at(step, trial=0, moment="after"):
             yield
 
 
+def sheet_in(folder, number=1):
+    (path,) = folder.glob(f"query-{number}-*.csv")
+    return path
+
+
 def contents(folder):
     return {path: path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file()}
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxts.api.labelling import DataAgain, Labelling
 from jaxts.api.predictor import Inputs, stored_model
-from jaxts.data.dataset import Dataset, Label, listed
+from jaxts.data.dataset import Dataset, Label
 from jaxts.data.forms import Data
 from jaxts.errors import InputError
 from jaxts.refining.measures import Measures
@@ -75,7 +75,7 @@ def evaluate(
 
 def _measurable(labelling: Labelling, dataset: Dataset) -> tuple[Dataset, list[str]]:
     """Without rows that the model has seen the labels of, or has no class for."""
-    schema, notes = labelling.manifest.schema, [*dataset.notes]
+    notes = []
     if seen := _seen_rows(labelling, dataset):
         dataset = dataset.take(np.delete(np.arange(len(dataset)), seen))
         notes.append(f"{dataset.name}: left out {len(seen):,} rows that refined the model")
@@ -83,19 +83,8 @@ def _measurable(labelling: Labelling, dataset: Dataset) -> tuple[Dataset, list[s
         notes.append("without its excerpt, the folder cannot leave out rows that refined the model")
     if not len(dataset):
         raise InputError(f"{dataset.name}: every one of its labels was given to refine")
-    strange = dataset.outside_of(schema.classes)
-    unknown = np.unique(dataset.require_labels()[strange]).tolist()
-    if strange.all():
-        raise InputError(
-            f"{dataset.name}: has the labels {listed(unknown)}, but the classes are "
-            f"{listed(schema.classes)}"
-        )
-    if unknown:
-        notes.append(
-            f"{dataset.name}: left out {strange.sum():,} rows ({strange.mean():.0%}) that no model "
-            f"can get right, since the source lacks their labels: {listed(unknown)}"
-        )
-    return dataset.take(~strange) if unknown else dataset, notes
+    dataset = dataset.within(labelling.manifest.schema.classes)
+    return dataset, [*dataset.notes, *notes]
 
 
 def _seen_rows(labelling: Labelling, dataset: Dataset) -> list[int]:

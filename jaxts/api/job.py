@@ -15,7 +15,7 @@ from jaxts.config.space import settings_title
 from jaxts.data.arrays import digest
 from jaxts.data.inputs import Inputs
 from jaxts.data.schema import Schema
-from jaxts.errors import DivergedError, InputError
+from jaxts.errors import DivergedError, InputError, warn_of
 from jaxts.files import write_json
 from jaxts.models.backbones import Pretrained
 from jaxts.report.charts import prepare_embedding
@@ -35,6 +35,7 @@ from jaxts.selection.records import BASELINE
 from jaxts.selection.selector import Selector
 from jaxts.selection.summary import summarize
 from jaxts.store.folder import Folder
+from jaxts.store.identity import with_new_ids
 from jaxts.store.opening import claimed, locked, open_folder, require_usable
 
 Summary = dict[str, Any]
@@ -48,6 +49,7 @@ class Trained(NamedTuple):
 
 def train_in_memory(request: Request, inputs: Inputs, *, progress: bool) -> Trained:
     manifest, backbone = request.fresh(inputs, Schema.of(inputs))
+    warn_of(inputs.notes)
     _require_devices(manifest)
     prepared = Prepared(manifest, inputs, backbone, progress=progress, use_cache=False)
     return _train(prepared, History(), [], None, progress)
@@ -127,6 +129,8 @@ def _settle(
         )
     hosts.require_same_run(digest(manifest.identity()))
     announce("\n".join(inputs.description), enabled=progress)
+    if not progress and hosts.is_first():
+        warn_of(inputs.notes)
     if held and hosts.is_first():
         others = settings_title(request.departures(held, inputs))
         line = f"The settings stored in {path} take the place of the defaults"
@@ -172,7 +176,7 @@ def _train(
 def _finished(
     shared: Folder, manifest: Manifest, summary: Summary, inputs: Inputs, progress: bool
 ) -> Trained:
-    """Nothing is prepared or written, unless the labels are new or the report is missing."""
+    """Nothing is written, unless the labels or the ids are new, or the report is missing."""
     folder, model, before = Folder(shared.path), stored_model(shared, manifest, summary), summary
     labels = inputs.oracle and oracle_sha256(inputs.oracle, model.classes)
     if labels and manifest.is_search and "oracle_accuracy" not in summary["ranking"][0]:
@@ -181,9 +185,13 @@ def _finished(
         prepared = Prepared(manifest, inputs, None, model.preprocessing, progress=progress)
         summary = _with_oracle(summary, prepared, model)
     with hosts.all_or_none():
-        if hosts.is_first() and (summary != before or not folder.report.exists()):
-            with locked(folder.path):
-                conclude(folder, summary)
+        if hosts.is_first():
+            renamed = with_new_ids(folder, inputs.target)
+            if renamed or summary != before or not folder.report.exists():
+                with locked(folder.path):
+                    if renamed:
+                        renamed.save(folder)
+                    conclude(folder, summary)
     return Trained(manifest, summary, model)
 
 

@@ -1,5 +1,6 @@
 """A finished folder as `query`, `refine` and `evaluate` see it."""
 
+import dataclasses
 import functools
 import os
 from collections.abc import Iterable, Sequence
@@ -11,6 +12,7 @@ from flax import nnx
 
 from jaxts.api.predictor import runnable
 from jaxts.config.manifest import Manifest
+from jaxts.data.dataset import RowId, as_id
 from jaxts.data.formats import bundled
 from jaxts.data.forms import Data
 from jaxts.data.inputs import Inputs
@@ -24,6 +26,7 @@ from jaxts.runner.preprocessing import Preprocessing
 from jaxts.selection.records import Key
 from jaxts.selection.selector import Selector
 from jaxts.store.excerpt import Excerpt
+from jaxts.store.identity import has_ids_of, is_numbered, row_ids
 from jaxts.store.ledger import Ledger
 from jaxts.store.opening import migrated, open_folder
 
@@ -44,7 +47,10 @@ class DataAgain(NamedTuple):
     def of(cls, source: Data | None, target: Data | None, keywords: dict[str, Any]) -> Self:
         task, encoder = keywords.pop("task", None), keywords.pop("encoder", None)
         if task is None and (source is None) != (target is None):
-            raise InputError("give both the source and the target that training had, or neither")
+            raise InputError(
+                "give both the source and the target that training had, or neither; for another "
+                "batch, run jaxts adapt with that as the target"
+            )
         return cls(source, target, task, encoder, ReadOptions.of(keywords))
 
 
@@ -71,10 +77,10 @@ class Labelling:
             raise InputError(f"{path}: the {kind} has not finished; repeat its command")
         self.summary, self.ledger = summary, Ledger.of(self.folder)
         self._excerpt, self._is_new = Excerpt.load(self.folder), False
+        self.inputs = self._read_again()
 
-    @functools.cached_property
-    def inputs(self) -> Inputs | None:
-        """None unless the data was given again, or is bundled and needed."""
+    def _read_again(self) -> Inputs | None:
+        """Return the data if it was given again, or is bundled and needed. Other is refused."""
         source, target, task, _, options = self._again
         schema = self.manifest.schema
         if task is not None:
@@ -83,7 +89,15 @@ class Labelling:
             source, target = bundled.mnist_sample(), bundled.uci_digits()
         if source is None or target is None:
             return None
-        return schema.read_again(source, target, options)
+        inputs = schema.read_again(source, target, dataclasses.replace(options, header=None))
+        if self._excerpt and not has_ids_of(self._excerpt, inputs.target):
+            if not is_numbered(self._excerpt):
+                raise InputError(
+                    f"{inputs.target.name}: has the rows that training had, but under other ids"
+                )
+            # Its queries have given row numbers, so those are what the answers go by.
+            return inputs._replace(target=dataclasses.replace(inputs.target, ids=None))
+        return inputs
 
     @functools.cached_property
     def runnable(self) -> Manifest:
@@ -120,6 +134,12 @@ class Labelling:
         self._excerpt, self._is_new = make_excerpt(prepared, *self.candidates, weights, also), True
         return self._excerpt
 
+    def ids(self) -> dict[int, RowId]:
+        """Return the ids of the rows that are known, by their numbers, with the excerpt's first."""
+        excerpt = self.excerpt()
+        kept = dict(zip(excerpt.rows.tolist(), map(as_id, excerpt.notes.ids), strict=True))
+        return kept | dict(enumerate(row_ids(self.inputs.target) if self.inputs else ()))
+
     def work(self, labelled_rows: Sequence[int] = ()) -> Work:
         excerpt, delivered = self.excerpt(labelled_rows), self.folder.delivered(self.summary)
         is_labelled = np.isin(excerpt.rows, labelled_rows)
@@ -133,9 +153,17 @@ class Labelling:
             excerpt.probabilities_of(candidates, places),
             np.arange(len(candidates)) < len(delivered),
             excerpt.blocks(places),
+            self.manifest.settings["metric"],
         )
         unadapted = excerpt.unadapted[places].astype("f")
         return Work(refiner, candidates, excerpt.rows[places], places, unadapted)
+
+    def present_model(self, work: Work) -> np.ndarray:
+        """Return the [N, K] probabilities that the folder's model gives the work's rows."""
+        if (step := self.ledger.current) is None:
+            return work.refiner.unrefined
+        correction = self.ledger.correction(step)
+        return self.excerpt().refined(step.candidates, correction, work.in_excerpt)
 
     def save(self) -> None:
         folder = migrated(self.folder.path)

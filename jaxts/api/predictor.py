@@ -13,10 +13,10 @@ from flax import nnx
 from jaxts.api.export import export
 from jaxts.config.manifest import Manifest
 from jaxts.data.arrays import Rows
-from jaxts.data.dataset import Dataset, Label
+from jaxts.data.dataset import Dataset, RowId
 from jaxts.data.forms import Data
 from jaxts.data.options import ReadOptions
-from jaxts.errors import InputError
+from jaxts.errors import InputError, warn_of
 from jaxts.models.network import Domain, HeadName
 from jaxts.models.parts import OwnEncoder, Variables
 from jaxts.refining.correction import softmax
@@ -37,7 +37,7 @@ class Predictions(NamedTuple):
     labels: np.ndarray  # [N], in the source's own labels
     confidence: np.ndarray  # [N], the probability of that label
     logits: np.ndarray  # [N, K], in the order of `Predictor.classes`
-    ids: Sequence[Label]  # each row's path, its entry in the id column, or its number
+    ids: Sequence[RowId]  # each row's path, its entry in the id column or the index, or its number
 
     @property
     def probabilities(self) -> np.ndarray:
@@ -77,8 +77,8 @@ class Predictor:
 
         Args:
             data: anything that `jaxts.fit` takes as a target.
-            **options: `decimal`, `day_first`, `charset` or `id_column`, as for `jaxts.fit`; and
-                `pixel_range`, the stored values of black and white, such as `(0, 16)`.
+            **options: `decimal`, `day_first`, `charset`, `header` or `id_column`, as for
+                `jaxts.fit`; and `pixel_range`, the values of black and white, such as `(0, 16)`.
         """
         pixels = options.pop("pixel_range", None)
         dataset = self._schema.read(data, ReadOptions.of(options))
@@ -89,13 +89,15 @@ class Predictor:
     ) -> Predictions:
         """Classify raw images of any size, raw rows of a table, or a Series of texts.
 
+        What the reader had to leave out or assume comes as a `DataWarning`.
+
         Args:
             data: anything that `jaxts.fit` takes as a target.
             domain: whose BatchNorm statistics and scaling to use. Labels refine only the target's.
             head: "class", or "joint" to add up the joint head's two halves.
         """
         self._check(domain, head)
-        dataset = self.read(data)
+        dataset = self._read_aloud(data)
         return self._predictions(dataset, self.inputs(dataset, domain), domain, head)
 
     def predict_with_features(
@@ -103,13 +105,13 @@ class Predictor:
     ) -> tuple[Predictions, np.ndarray]:
         """`predict` and `features`, with one pass through a frozen backbone."""
         self._check(domain, head)
-        inputs = self.inputs(dataset := self.read(data), domain)
+        inputs = self.inputs(dataset := self._read_aloud(data), domain)
         return self._predictions(dataset, inputs, domain, head), self._features(inputs, domain)
 
     def features(self, data: Data, *, domain: Domain = "target") -> np.ndarray:
         """The [N, D] inputs of the last linear layer. The arguments are those of `predict`."""
         self._check(domain, "class")
-        return self._features(self.inputs(self.read(data), domain), domain)
+        return self._features(self.inputs(self._read_aloud(data), domain), domain)
 
     def export(
         self, folder: str | os.PathLike[str], *, domain: Domain = "target", format: Format = "jax"
@@ -140,6 +142,11 @@ class Predictor:
             return self.refined.logits({form: inputs(form) for form in self.refined.forms})
         members = [m for m in self.members if head == "class" or m[0].adversary_kind == "joint"]
         return averaged_logits(members, inputs(self.preprocessing.sees_target), domain, head)
+
+    def _read_aloud(self, data: Data) -> Dataset:
+        dataset = self.read(data)
+        warn_of(dataset.notes)
+        return dataset
 
     def _features(self, inputs: Inputs, domain: Domain) -> np.ndarray:
         rows = inputs(self.preprocessing.sees_target)

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxts.api.labelling import DataAgain, Labelling, Work
-from jaxts.data.dataset import Label
+from jaxts.api.labelling import DataAgain, Labelling
+from jaxts.data.arrays import digest
+from jaxts.data.dataset import RowId
 from jaxts.data.forms import Data
 from jaxts.errors import InputError
 from jaxts.files import write_atomically
@@ -19,7 +20,7 @@ from jaxts.store.sheet import Sheet
 
 
 class Asked(NamedTuple):
-    ids: list[Label]
+    ids: list[RowId]
     csv: Path
     page: Path
 
@@ -32,11 +33,13 @@ def query(
     source: Data | None = None,
     target: Data | None = None,
     **options: Any,
-) -> list[Label]:
-    """The ids of the target rows whose labels are worth most: those of `predict`, or row numbers.
+) -> list[RowId]:
+    """Return the ids of the target rows whose labels are worth most.
 
-    It also writes `query-N.csv` to fill in, and `query-N.html` to label them on, in the folder.
-    A later query builds on what `refine` has been given, and asks for no row twice.
+    They are those of `predict`: a row's path, its entry in the id column or a DataFrame's index,
+    or else its number. The folder gets a sheet `query-N-RUN.csv` to fill in, and a page
+    `query-N.html` to label them on. A later query builds on what `refine` has been given, and
+    asks for no row twice.
 
     Args:
         folder: of a run or a search that has finished.
@@ -57,14 +60,15 @@ def ask(path: Path, count: int, seed: int, again: DataAgain) -> Asked:
         ledger, excerpt = labelling.ledger, labelling.excerpt()
         number = max((question.query for question in ledger.questions), default=0) + 1
         places, sizes = _chosen(labelling, count, np.random.default_rng([seed, number]))
-        sheet = Sheet(labelling.manifest.schema, excerpt, places, number)
-        asked = Asked(sheet.ids, path / f"{sheet.name}.csv", path / f"{sheet.name}.html")
+        run = digest(labelling.manifest.identity())
+        sheet = Sheet(labelling.manifest.schema, excerpt, places, number, run)
+        asked = Asked(sheet.ids, path / f"{sheet.name}.csv", path / f"query-{number}.html")
         if asked.csv.exists() and asked.csv.read_bytes() != sheet.csv():
             raise InputError(f"{asked.csv}: exists and may hold labels; move it, and ask again")
         write_atomically(asked.csv, sheet.csv())
         write_atomically(asked.page, labelling_page(sheet, path))
-        rows = excerpt.rows[places].tolist()
-        ledger.questions += map(Question, [number] * count, rows, sheet.ids, sizes.tolist())
+        fields = sheet.rows, sheet.ids, sizes.tolist(), sheet.keys
+        ledger.questions += map(Question, [number] * count, *fields)
         labelling.save()
     return asked
 
@@ -81,13 +85,16 @@ def _chosen(
         )
     labelled = ledger.current.labelled_rows if ledger.current else []
     work = labelling.work(labelled)
-    present = _present_model(labelling, work)
-    return choose(work.refiner, present, free, work.places(labelled), count, random)
-
-
-def _present_model(labelling: Labelling, work: Work) -> np.ndarray:
-    """Its [N, K] probabilities."""
-    if (step := labelling.ledger.current) is None:
-        return work.refiner.unrefined
-    correction = labelling.ledger.correction(step)
-    return labelling.excerpt().refined(step.candidates, correction, work.in_excerpt)
+    present, digests = labelling.present_model(work), labelling.excerpt().digests
+    # A copy of a row that is asked about teaches nothing, so copies only fill up a query.
+    known = ledger.covered(labelling.excerpt().rows)
+    novel = free[~np.isin(digests[free], digests[known])]
+    _, first, copies = np.unique(digests[novel], return_index=True, return_counts=True)
+    distinct, copies = novel[np.sort(first)], copies[np.argsort(first)]
+    if count <= len(distinct):
+        return choose(work.refiner, present, distinct, work.places(labelled), count, random, copies)
+    others = random.permutation(np.setdiff1d(free, distinct))[: count - len(distinct)]
+    places = np.concatenate([distinct, others])
+    _, contents, asked = np.unique(digests[places], return_inverse=True, return_counts=True)
+    rows = (digests[free] == digests[places, None]).sum(axis=1)
+    return places, rows // asked[contents]

@@ -50,11 +50,6 @@ def add_inputs(command: argparse.ArgumentParser) -> None:
         help="a source's labels, if apart: a table with ids or file names, a list, or an .npy",
     )
     group.add_argument("--label-column", metavar="COLUMN", help="it holds the labels")
-    group.add_argument(
-        "--header",
-        action=argparse.BooleanOptionalAction,
-        help="whether a source's first row names its columns (default: judged by the rows)",
-    )
     add_table_flags(group)
     group.add_argument(
         "--class-level", type=int, metavar="N", help="how far down the class folders are, from 1"
@@ -80,6 +75,11 @@ def add_inputs(command: argparse.ArgumentParser) -> None:
 def add_table_flags(group: Any) -> None:
     """Those that `predict` has too."""
     group.add_argument("--id-column", metavar="COLUMN", help="it names the rows, and is no feature")
+    group.add_argument(
+        "--header",
+        action=argparse.BooleanOptionalAction,
+        help="whether a table's first row names its columns (default: judged by the rows)",
+    )
     group.add_argument("--decimal", metavar=".|,", help="the mark, where a file leaves it in doubt")
     group.add_argument(
         "--day-first",

@@ -12,7 +12,7 @@ from jaxts.api.refine import refine, undo_refine
 from jaxts.cli.flags import add_data_again, join_labels
 from jaxts.cli.tables import table
 from jaxts.errors import InputError
-from jaxts.report.trust import advice, headline
+from jaxts.report.trust import METRIC_NAMES, advice, headline
 
 
 def add_query_command(parser: argparse.ArgumentParser) -> None:
@@ -36,6 +36,11 @@ def add_refine_command(parser: argparse.ArgumentParser) -> None:
         "--labels", action="extend", nargs="+", metavar="FILE", help="tables of id and label"
     )
     either.add_argument("--undo", action="store_true", help="go back to the model before")
+    parser.add_argument(
+        "--force",
+        action="store_true",
+        help="use labels that seem to be on the wrong rows, or to be the model's own predictions",
+    )
     add_data_again(parser)
 
 
@@ -48,14 +53,16 @@ def _query(folder: Path, count: int, seed: int, **options: Any) -> None:
     print(f"Then: jaxts refine {shlex.quote(str(folder))} --labels FILE")
 
 
-def _refine(folder: Path, labels: list[str] | None, undo: bool, **options: Any) -> None:
+def _refine(
+    folder: Path, labels: list[str] | None, undo: bool, force: bool, **options: Any
+) -> None:
     if undo:
-        if any(value is not None for value in options.values()):
+        if force or any(value is not None for value in options.values()):
             raise InputError("--undo takes no other flag")
         left = undo_refine(folder)
         print(f"{folder} now holds the model {f'with {left:,}' if left else 'without'} labels")
         return
-    result = refine(folder, labels, **join_labels(options))
+    result = refine(folder, labels, force=force, **join_labels(options))
     counts = {
         "used": result.labels,
         "blank": result.blank,
@@ -72,8 +79,11 @@ def _refine(folder: Path, labels: list[str] | None, undo: bool, **options: Any) 
         "the refined model": result.accuracy,
     }
     rows = [[f"{e.value:.0%}", f"{e.low:.0%} to {e.high:.0%}", name] for name, e in models.items()]
-    print(table(["Accuracy", "90% interval", "Of"], rows, ends_in_text=True), end="\n\n")
+    titles = [METRIC_NAMES[result.metric].capitalize(), "90% interval", "Of"]
+    print(table(titles, rows, ends_in_text=True), end="\n\n")
     for note in result.notes:
         print(textwrap.fill(note, 80, initial_indent="- ", subsequent_indent="  "))
-    print(f"\n{headline(result.accuracy, result.none_of_these)}, with a 90% interval.")
+    print(
+        f"\n{headline(result.metric, result.accuracy, result.none_of_these)}, with a 90% interval."
+    )
     print(advice(result.labels_to_halve, result.rows_left))

@@ -1,17 +1,19 @@
 """The command: subcommands, and one line for each failure."""
 
 import argparse
+import contextlib
 import os
 import pkgutil
 import sys
-from collections.abc import Container, Sequence
+import warnings
+from collections.abc import Container, Iterator, Sequence
 from typing import Any, NoReturn
 
 import jax
 
 from jaxts import __version__
 from jaxts.data.options import OPTION_NAMES
-from jaxts.errors import InputError, JaxtsError
+from jaxts.errors import DataWarning, InputError, JaxtsError
 
 _ABOUT_DATA = {"task", *OPTION_NAMES}
 _COMMANDS = {
@@ -70,12 +72,26 @@ def make_parser(wanted: Container[str] = _COMMANDS) -> argparse.ArgumentParser:
     return parser
 
 
+@contextlib.contextmanager
+def _warnings_as_notes() -> Iterator[None]:
+    def show(message: Warning | str, category: type[Warning], *where: Any) -> None:
+        if category is DataWarning:
+            print(f"Note:    {message}", file=sys.stderr)
+        else:
+            usual(message, category, *where)
+
+    with warnings.catch_warnings(action="always", category=DataWarning):
+        usual, warnings.showwarning = warnings.showwarning, show  # type: ignore[assignment]
+        yield
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status: 2 for bad input, 1 for a run that failed."""
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
         options = vars(make_parser(arguments).parse_args(arguments))
-        options.pop("run")(**options)
+        with _warnings_as_notes():
+            options.pop("run")(**options)
         sys.stdout.flush()
     except BrokenPipeError:  # a reader such as `head` has all that it wants
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit

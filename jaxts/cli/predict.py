@@ -1,6 +1,8 @@
 """`jaxts predict DIR INPUT`."""
 
 import argparse
+import contextlib
+import hashlib
 import itertools
 import re
 import sys
@@ -12,16 +14,17 @@ import numpy as np
 
 from jaxts.api.predictor import Predictions, load
 from jaxts.cli.flags import add_pixel_range, add_table_flags, add_unrefined
+from jaxts.data import cache
+from jaxts.data.answer_lines import PREDICTED_COLUMNS
 from jaxts.data.dataset import Label
 from jaxts.data.formats.npz import Archive, open_npy
 from jaxts.data.spreadsheets import as_csv
-from jaxts.errors import InputError
+from jaxts.errors import InputError, warn_of
 from jaxts.files import replacing, write_atomically
 from jaxts.models.network import Domain, HeadName
 from jaxts.runner import program_cache
 
 _FEW_ROWS = 100  # take no time worth showing
-_HEADER = ("id", "label", "confidence")
 
 
 def add_command(parser: argparse.ArgumentParser) -> None:
@@ -81,11 +84,9 @@ def _predict(
     if out is None:  # Windows adds the carriage returns itself
         sys.stdout.write(_table(predictions, classes, "\n"))
     else:
-        write_atomically(out.resolve(), _table(predictions, classes, "\r\n"))
+        _replace(out.resolve(), _table(predictions, classes, "\r\n"))
         by = "the refined model" if predictor.refined and domain == "target" else None
         print(f"Wrote {len(dataset):,} predictions from {by or f'step {predictor.step}'} to {out}")
-    for note in dataset.notes:
-        print(note, file=sys.stderr)
     if not predictor.finished:
         print(f"{folder} has not finished: step {predictor.step} was used", file=sys.stderr)
 
@@ -96,10 +97,30 @@ def _check_output(out: Path) -> None:
         return
     if out.is_file():
         with out.open("rb") as file:
-            header = ",".join(_HEADER).encode()
+            header = ",".join(PREDICTED_COLUMNS).encode()
             if re.fullmatch(rb'|%s(,"?p_.*)?' % header, file.readline(100).rstrip()):
                 return
     raise InputError(f"{out}: exists and does not hold predictions, so it is not replaced")
+
+
+def _replace(out: Path, table: str) -> None:
+    """Write the predictions, and keep a copy of earlier ones that a person may have corrected.
+
+    The cache remembers the digest of each file as it was written, so an unedited one needs none.
+    """
+
+    def receipt(content: bytes) -> Path:
+        return cache.folder() / "predictions" / hashlib.sha256(content).hexdigest()
+
+    new = table.encode(errors="backslashreplace")
+    if out.exists() and (old := out.read_bytes()) not in (b"", new) and not receipt(old).exists():
+        names = (out.with_stem(f"{out.stem}.edited-{number}") for number in itertools.count(1))
+        write_atomically(copy := next(name for name in names if not name.exists()), old)
+        warn_of([f"{out}: may have been edited since it was written, so it is kept as {copy.name}"])
+    write_atomically(out, new)
+    with contextlib.suppress(OSError):  # without the receipt, the next call keeps a copy
+        cache.private_folder(cache.folder())
+        write_atomically(receipt(new), b"")
 
 
 def _check_features(path: Path, shape: tuple[int, int], others: Sequence[str | Path]) -> None:
@@ -127,7 +148,7 @@ def _save_features(path: Path, rows: np.ndarray, predictions: Predictions) -> No
 def _table(predictions: Predictions, classes: Sequence[Label], line_ending: str) -> str:
     """With the probabilities of `classes`, which are all or none."""
     header, figures = (
-        [*_HEADER, *(f"p_{label}" for label in classes)],
+        [*PREDICTED_COLUMNS, *(f"p_{label}" for label in classes)],
         predictions.confidence[:, None],
     )
     if classes:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from jaxts.data.dataset import as_id
 from jaxts.data.formats.delimited import read_delimited
 from jaxts.data.formats.header import Known
 from jaxts.data.formats.text import read_text
@@ -21,7 +22,7 @@ from jaxts.errors import InputError
 Labels = str | os.PathLike[str] | Mapping[Any, Any] | Sequence[str | os.PathLike[str]] | Any
 """Labels by id: a mapping, a Series, a DataFrame or a file with both columns, or a list."""
 SHEET_COLUMNS = ("id", "label", "key")  # that a query's file starts with
-_OTHER_LABELS = sorted(LABEL_NAMES)
+PREDICTED_COLUMNS = ("id", "label", "confidence")  # that predict's file starts with
 
 
 class Line(NamedTuple):
@@ -30,22 +31,45 @@ class Line(NamedTuple):
     label: str
     key: str = ""  # if it is from a query's file
     may_be_header: bool = False
+    is_verbatim: bool = False  # the id was given in Python as text, so nothing has rounded it
 
 
-def lines_of(labels: Labels, options: ReadOptions, like: tuple[str | None, ...]) -> Iterator[Line]:
-    """`like` are the names of the id column and the label column that training had."""
+class Trained(NamedTuple):
+    """The names of the columns that training had."""
+
+    id: str | None = None
+    label: str | None = None
+    features: Sequence[str] = ()
+
+
+def lines_of(labels: Labels, options: ReadOptions, trained: Trained) -> Iterator[list[Line]]:
+    """Yield the lines of each file or mapping."""
     if isinstance(labels, list):
         for one in labels:
-            yield from lines_of(one, options, like)
-    elif hasattr(labels, "items") and not is_frame(labels):
-        yield from (
-            Line(lambda: "labels", _text(key), _text(label)) for key, label in labels.items()
-        )
+            yield from lines_of(one, options, trained)
+    elif is_frame(labels) and (own := _labels_by_index(labels, options, trained)) is not None:
+        yield from lines_of(own, options, trained)
     elif isinstance(labels, str | os.PathLike) or is_frame(labels):
-        yield from _lines_of_table(labels, options, like)
+        yield _lines_of_table(labels, options, trained)
+    elif hasattr(labels, "items"):
+        yield [
+            Line(lambda: "labels", str(as_id(row)), _text(label), is_verbatim=isinstance(row, str))
+            for row, label in labels.items()
+        ]
     else:
         kind = type(labels).__name__
         raise InputError(f"labels must be a mapping from ids to labels, or a file, not {kind}")
+
+
+def _labels_by_index(frame: Any, options: ReadOptions, trained: Trained) -> Any:
+    """Return the label column of rows that were cut from the target, whose index has the ids."""
+    others = [name for name in frame.columns if title(name) not in trained.features]
+    is_label = _titles(*map(str, others)) in ([n] for n in _label_names(options, trained))
+    return frame[others[0]] if is_label and (trained.id is None or frame.index.name) else None
+
+
+def _label_names(options: ReadOptions, trained: Trained) -> list[str]:
+    return _titles(options.label_column, "label", trained.label, *sorted(LABEL_NAMES))
 
 
 def _text(value: Any) -> str:
@@ -53,8 +77,8 @@ def _text(value: Any) -> str:
     return "" if is_missing else str(value)
 
 
-def _lines_of_table(data: Any, options: ReadOptions, like: tuple[str | None, ...]) -> list[Line]:
-    table, places = _with_columns(data, options, like)
+def _lines_of_table(data: Any, options: ReadOptions, trained: Trained) -> list[Line]:
+    table, places = _with_columns(data, options, trained)
     body = table.load(range(table.width))
     columns = [Cells(body.columns[place], "", table, body.where).texts() for place in places]
 
@@ -66,13 +90,11 @@ def _lines_of_table(data: Any, options: ReadOptions, like: tuple[str | None, ...
     return lines if table.header else [lines[0]._replace(may_be_header=True), *lines[1:]]
 
 
-def _with_columns(
-    data: Any, options: ReadOptions, like: tuple[str | None, ...]
-) -> tuple[Table, list[int]]:
+def _with_columns(data: Any, options: ReadOptions, trained: Trained) -> tuple[Table, list[int]]:
     """The table, and the places of its ids, its labels and any keys."""
     given = options.id_column, options.label_column
-    usual = _titles("id", like[0], "file", "path", "key"), _titles("label", like[1], *_OTHER_LABELS)
-    known = Known({*_titles(*given), *usual[0], *usual[1]})
+    usual = _titles("id", trained.id, "file", "path", "key"), _label_names(options, trained)
+    known = Known({*_titles(*given), *usual[0], *usual[1]}, header=options.header)
     table = _table(data, options, known)
     header = _titles(*(name or "unnamed" for name in table.header or ()))
 
@@ -83,7 +105,7 @@ def _with_columns(
 
     ids, labels = map(find, given, usual)
     if table.width == 2 and not any(given):
-        if ids is None and labels is None:  # only its content can show a first row to be a header
+        if ids is labels is options.header is None:  # only its content can show it to be a header
             table = _table(data, options, known._replace(header=False))
         ids = int(labels == 0) if ids is None else ids
         labels = 1 - ids
@@ -91,6 +113,11 @@ def _with_columns(
         role, flag = ("id", given[0]) if ids is None else ("label", given[1])
         advice = "" if flag else f"; name it so, or give --{role}-column"
         raise InputError(f"{table.name}: has no column {flag or role!r}{advice}")
+    if [*PREDICTED_COLUMNS] == header[:3] and labels == 1:
+        raise InputError(
+            f"{table.name}: holds the output of predict, and a model cannot be tested on its own "
+            "guesses; keep only the rows that a person has checked, without the column 'confidence'"
+        )
     return table, [ids, labels, header.index("key")] if "key" in header else [ids, labels]
 
 

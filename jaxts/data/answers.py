@@ -1,12 +1,11 @@
-"""Matching the ids and labels that a user gives to the target's rows and the source's classes."""
+"""Matching the labels that a user gives to the source's classes."""
 
 import collections
 import functools
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from jaxts.data.answer_lines import Line
-from jaxts.data.arrays import digest
 from jaxts.data.dataset import Label, listed
 from jaxts.data.labels import matched_by
 from jaxts.data.tables.cells import LOWER_BLANKS
@@ -16,13 +15,6 @@ from jaxts.errors import InputError
 BLANK, NOT_SURE, NONE_OF_THESE = "", "not sure", "none of these"
 Answer = int | str
 """A class's index, or one of those three."""
-
-# Spreadsheets round long numbers and rewrite dates, beyond repair.
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_FRAGILE = re.compile(rf"\d{{12,}}|\d+e\d+|\d+([-/.: t]\d+)+|\d*[ /-]?{_MONTH}[ /-]?\d*", re.I)
-_REWRITTEN = re.compile(
-    r"[\d.,]+E\+\d+|\d{5}|\d{11,}0|\d+([-/.: ]\d+)+( [AP]M)?|\d+\W+\w{3}\.?|\w{3}\W\d\d"
-)
 
 
 class Lookup:
@@ -54,53 +46,36 @@ def _keys(name: str) -> set[Hashable]:
     return {matched_by(name), float(text.replace(",", ".")) if is_number else text}
 
 
-def key_of(row_id: Label) -> str:
-    """Another name for an id, which no spreadsheet changes."""
-    return f"k{digest(row_id)[:10]}"
-
-
 def spelling_of(answer: str, classes: Sequence[Label]) -> str:
     """In brackets if a class has that name."""
     return answer if Lookup(classes).place(answer) is None else f"({answer})"
 
 
 def read_answers(
-    lines: Iterable[Line],
-    ids: Sequence[Label],
+    lines: Iterable[tuple[Line, int | None]],
     classes: Sequence[Label],
-    unknown: str,
+    unknown: Callable[[Line], InputError],
 ) -> dict[int, Answer]:
-    """By their place among `ids`. `unknown` ends the message about an id that is not."""
-    rows, names = Lookup(ids), Lookup(classes)
-    by_key = functools.cache(lambda: {key_of(row_id): place for place, row_id in enumerate(ids)})
-
-    def row_of(line: Line) -> int | None:
-        if (place := rows.place(line.id)) is not None or not line.key:
-            return place
-        if (place := by_key().get(line.key)) is None or line.id == line.key:
-            return place
-        is_lost = _FRAGILE.fullmatch(str(ids[place])) and _REWRITTEN.fullmatch(line.id)
-        return place if is_lost else None
-
+    """Return each row's answer. A line comes with its row, or with None if its id is `unknown`."""
+    names = Lookup(classes)
     found: dict[int, tuple[Answer, Line]] = {}
-    for line in lines:
-        place = row_of(line)
-        if line.may_be_header and place is None and names.place(line.label) is None:
+    for line, row in lines:
+        if line.may_be_header and row is None and names.place(line.label) is None:
             continue
         answer = _answer(line, names, classes)
-        if place is None and answer != BLANK:
-            raise InputError(f"{line.where()}: the id {listed([line.id])} {unknown}")
-        if place is None:
+        if row is None and answer != BLANK:
+            raise unknown(line)
+        if row is None:
             continue
-        earlier, first = found.get(place, (BLANK, line))
+        earlier, first = found.get(row, (BLANK, line))
         if BLANK not in (answer, earlier) and answer != earlier:
             raise InputError(
                 f"{line.where()}: gives {listed([line.id])} the label {listed([line.label])}, but "
                 f"{first.where()} gives it {listed([first.label])}; keep one"
             )
         if earlier == BLANK:
-            found[place] = answer, line
-    return {place: answer for place, (answer, _) in found.items()}
+            found[row] = answer, line
+    return {row: answer for row, (answer, _) in found.items()}
 
 
 def _answer(line: Line, names: Lookup, classes: Sequence[Label]) -> Answer:

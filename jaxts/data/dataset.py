@@ -14,13 +14,10 @@ from jaxts.data.labels import Label, checked_labels, matched_by
 from jaxts.data.layouts import checked
 from jaxts.errors import InputError
 
-__all__ = ["Dataset", "Label", "UnknownLabelError", "from_arrays", "listed"]
+__all__ = ["Dataset", "Label", "RowId", "as_id", "from_arrays", "listed"]
 
 MAX_CLASSES = 10_000
-
-
-class UnknownLabelError(InputError):
-    """A label is not among the source's classes."""
+RowId = str | int | float | tuple[Any, ...]  # all but text come from a DataFrame's index
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -29,7 +26,7 @@ class Dataset:
     x: Rows | ImageFiles  # finite: [N, H, W, 1 or 3] in the units they were stored in, or [N, D]
     labels: np.ndarray | None  # [N] integers or strings
     columns: tuple[str, ...] | None = None
-    ids: Sequence[str] | None = None
+    ids: Sequence[RowId] | None = None
     notes: tuple[str, ...] = ()  # on what was left out; each names the file
     open_width: bool = False  # further features may exist, and are zero in every row
     counts_from_one: bool = False  # dense svmlight, whose first feature is there only as a filler
@@ -104,15 +101,25 @@ class Dataset:
         """Each row's place in `classes`. Labels are matched by name, so 7 is "7"."""
         indices = self._places_in(classes)
         if unknown := np.unique(self.require_labels()[indices < 0]).tolist():
-            raise UnknownLabelError(
+            raise InputError(
                 f"{self.name}: holds the label {unknown[0]!r}, which is not a class of the source; "
                 "label both in the same way, or leave these labels out"
             )
         return indices
 
-    def outside_of(self, classes: tuple[Label, ...]) -> np.ndarray:
-        """A mask of the rows whose label is none of these."""
-        return self._places_in(classes) < 0
+    def within(self, classes: tuple[Label, ...]) -> "Dataset":
+        """Return the rows whose labels are among these, with a note on any others."""
+        strange = self._places_in(classes) < 0
+        if not (unknown := np.unique(self.require_labels()[strange]).tolist()):
+            return self
+        if strange.all():
+            cause = f"has the labels {listed(unknown)}, but the classes are {listed(classes)}"
+            raise InputError(f"{self.name}: {cause}")
+        note = (
+            f"{self.name}: the accuracy leaves out {_count(int(strange.sum()), 'row')} "
+            f"({strange.mean():.0%}) with labels that the source lacks: {listed(unknown)}"
+        )
+        return dataclasses.replace(self.take(~strange), notes=(*self.notes, note))
 
     def take(self, rows: np.ndarray) -> "Dataset":
         """The rows that these indices, or this mask, select. Nothing is read."""
@@ -219,6 +226,14 @@ def from_arrays(name: str, x: Any, y: Any = None) -> Dataset:
     """From an array or a sparse matrix."""
     rows = checked(name, x)
     return Dataset(name, rows, None if y is None else checked_labels(name, y, len(rows)))
+
+
+def as_id(value: Any) -> RowId:
+    """Return an entry of an index in a form that JSON keeps and `Series.loc` takes."""
+    if isinstance(value, tuple | list):
+        return tuple(map(as_id, value))
+    value = value.item() if isinstance(value, np.number) else value
+    return value if isinstance(value, str | int | float) else str(value)
 
 
 def listed(names: Sequence[object], most: int = 8) -> str:

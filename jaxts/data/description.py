@@ -15,25 +15,28 @@ _MOST_COLUMNS = 100  # that are named for one role
 
 
 def describe_inputs(
-    sources: Source, source: Dataset, targets: Sequence[Dataset], oracle: Dataset | None
+    sources: Source,
+    classes: Sequence[Label],
+    targets: Sequence[Dataset],
+    oracle: Dataset | None,
+    notes: Sequence[str],
 ) -> list[str]:
-    """`source` is all of `sources` together."""
-    classes = source.classes()
     lines = [f"Source:  {part.name}: {part.describe()}; {_classes(part)}" for part in sources.parts]
-    for part in targets:
-        labels = (
-            ""
-            if part.labels is None
-            else f"; oracle labels of {len(np.unique(part.labels)):,} classes"
-        )
-        lines.append(f"Target:  {part.name}: {part.describe()}{labels}")
+    lines += [f"Target:  {part.name}: {part.describe()}" for part in targets]
+    if oracle is not None:
+        count = len(np.unique(oracle.require_labels()))
+        lines.append(f"Oracle:  {oracle.name}: {len(oracle):,} labels of {count:,} classes")
     lines.append(f"Classes: {len(classes):,}: {listed(classes, 12)}")
     roles = _roles(sources)
     lines += [f"{'' if place else 'Columns:':9}{line}" for place, line in enumerate(roles)]
-    datasets = [source, *targets, *([] if oracle is None else [oracle])]
+    return lines + [f"Note:    {note}" for note in notes]
+
+
+def notes_on(sources: Source, datasets: Sequence[Dataset]) -> list[str]:
+    """Gather the readers' notes. The first of the `datasets` is all of `sources` together."""
     notes = [note for dataset in datasets for note in dataset.notes]
-    notes += [*sources.notes, *_doubts(source.name, classes)]
-    return lines + [f"Note:    {note}" for note in dict.fromkeys(notes)]
+    notes += [*sources.notes, *_doubts(datasets[0].name, datasets[0].classes())]
+    return list(dict.fromkeys(notes))
 
 
 def _classes(part: Dataset) -> str:

@@ -1,13 +1,12 @@
 """Reading the source and the target together, and taking the target's labels off it."""
 
 import dataclasses
-import logging
 from typing import NamedTuple
 
 import numpy as np
 
-from jaxts.data.dataset import Dataset, UnknownLabelError
-from jaxts.data.description import describe_inputs
+from jaxts.data.dataset import Dataset
+from jaxts.data.description import describe_inputs, notes_on
 from jaxts.data.formats import bundled
 from jaxts.data.forms import Data
 from jaxts.data.image_files import ImageFiles
@@ -20,8 +19,6 @@ from jaxts.errors import InputError
 
 _FEW_CLASSES = 20
 
-_log = logging.getLogger(__name__)
-
 
 class Inputs(NamedTuple):
     source: Dataset
@@ -29,7 +26,8 @@ class Inputs(NamedTuple):
     oracle: Dataset | None
     options: ReadOptions
     encoding: Encoding | None
-    description: list[str]  # of what was read and what was left out, for the user
+    description: list[str]  # of what was read, for the user; it ends with the notes
+    notes: list[str]  # on what was left out or is in doubt
 
 
 def read_inputs(
@@ -55,6 +53,8 @@ def read_inputs(
     expected = Expected(
         source_set.name, width, source_set.columns, sources.encoding, source_set.open_width
     )
+    if sources.encoding:  # the flag was for the source, whose columns now show a target's header
+        options = dataclasses.replace(options, header=None)
     use = "optional" if target_test is None else "ignored"
     targets = read_parts(target, "target", use, options, expected)  # type: ignore[arg-type]
     if width and all(part.is_table for part in targets):
@@ -63,20 +63,20 @@ def read_inputs(
     targets = [expected.matched(part) for part in targets]
     target_set = joined(targets).in_content_order()
 
-    oracle = None
+    oracle, unused = None, []
     if target_test is not None:
         tests = read_parts(target_test, "target_test", "required", options, expected)
-        (oracle := joined([*map(expected.matched, tests)])).class_indices(classes)
+        oracle = joined([*map(expected.matched, tests)]).within(classes)
     elif labelled := [part for part in targets if part.labels is not None]:
+        candidate = joined(labelled) if target_set.labels is None else target_set
         try:
-            candidate = joined(labelled) if target_set.labels is None else target_set
-            candidate.class_indices(classes)
-            oracle = candidate
-        except UnknownLabelError as error:  # placeholders such as −1 must not prevent training
-            _log.warning("No oracle accuracy will be measured. %s", error)
-    description = describe_inputs(sources, source_set, targets, oracle)
+            oracle = candidate.within(classes)
+        except InputError as error:  # placeholders such as −1 must not prevent training
+            unused = [f"{error}; its labels are not used"]
+    notes = notes_on(sources, [source_set, target_set, *filter(None, [oracle])]) + unused
+    description = describe_inputs(sources, classes, targets, oracle, notes)
     target_set = dataclasses.replace(target_set, labels=None)
-    return Inputs(source_set, target_set, oracle, options, sources.encoding, description)
+    return Inputs(source_set, target_set, oracle, options, sources.encoding, description, notes)
 
 
 def _as_wide(source: Dataset, targets: list[Dataset]) -> Dataset:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from jaxts.data.arrays import Rows, chunks, concatenated
-from jaxts.data.dataset import Dataset
+from jaxts.data.dataset import Dataset, RowId
 from jaxts.data.image_files import Encoded, ImageFiles
 from jaxts.data.labels import joined_labels
 from jaxts.data.layouts import check_loaded_size
@@ -54,12 +54,12 @@ def joined(parts: Sequence[Dataset]) -> Dataset:
     )
 
 
-def _ids(parts: Sequence[Dataset]) -> list[str]:
+def _ids(parts: Sequence[Dataset]) -> list[RowId]:
     """Their own if those tell all rows apart, and else with the input's name in front."""
-    own = [row_id for part in parts for row_id in part.ids or ()]
-    if len(set(own)) == sum(map(len, parts)):
-        return own
-    return [f"{part.name}:{row_id}" for part in parts for row_id in part.ids or range(len(part))]
+    own = [(part.name, row_id) for part in parts for row_id in part.ids or range(len(part))]
+    if len({str(row_id) for _, row_id in own}) == len(own):
+        return [row_id for _, row_id in own]
+    return [f"{name}:{row_id}" for name, row_id in own]
 
 
 def _images(parts: Sequence[Dataset]) -> Rows | ImageFiles:

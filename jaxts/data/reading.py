@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxts.data.dataset import Dataset, listed
+from jaxts.data.dataset import Dataset, as_id, listed
 from jaxts.data.formats import label_files
 from jaxts.data.formats.delimited import read_delimited
 from jaxts.data.formats.header import Known
@@ -128,11 +128,11 @@ def _known(options: ReadOptions, expected: Expected | None) -> Known:
     given += options.categorical + options.text_column
     named = {title(name).lower() for name in given if name}
     if not (encoding := expected and expected.encoding):
-        return Known(named, header=None if expected else options.header, decimal=options.decimal)
+        return Known(named, header=options.header, decimal=options.decimal)
     columns = [column.name for column in encoding.columns]
     width = len(encoding.layout)
     widths = len(columns), width - bool(encoding.label), width
-    return Known(named, columns, widths, decimal=options.decimal, only_text=encoding.is_only_text)
+    return Known(named, columns, widths, options.header, options.decimal, encoding.is_only_text)
 
 
 def _named_alike(table: Table, headers: Sequence[tuple[str, ...]]) -> Table:
@@ -174,6 +174,11 @@ def _labels_apart(y: Any, name: str, part: Dataset | Sorted, options: ReadOption
     known, is_path = _known(options, None)._replace(header=None), isinstance(y, str | os.PathLike)
     has_keys = is_frame(y) and y.shape[1] > 1 and not y.isin([0, 1]).all(axis=None)  # one-hot
     if not (is_path or has_keys):
+        if isinstance(part, Sorted) and _is_reordered(part.table.index, y, len(part)):
+            raise InputError(
+                f"{name}: y has the index of x in another order; give y.loc[x.index] to pair "
+                "them by the index, or y.to_numpy() to pair them by position"
+            )
         return checked_labels(name, y, len(part))
     if is_path and is_text(Path(y)):
         text = read_text(Path(y), options.charset)
@@ -187,9 +192,15 @@ def _labels_apart(y: Any, name: str, part: Dataset | Sorted, options: ReadOption
     if isinstance(table, Dataset):
         raise InputError(f"{table.name}: is not a list or a table of labels")
     columns = part.cells | part.others if isinstance(part, Sorted) else None
-    return label_files.keyed_labels(
-        table, label_files.Keys(name, len(part), part.ids, columns), options
-    )
+    keys = label_files.Keys(name, len(part), [*map(str, part.ids or ())], columns)
+    return label_files.keyed_labels(table, keys, options)
+
+
+def _is_reordered(index: Any, y: Any, rows: int) -> bool:
+    if not hasattr(y, "iloc") or len(y) != rows:
+        return False
+    own = np.arange(rows) if index is None else index
+    return bool(y.index.isin(own).all() and (y.index != own).any())
 
 
 def _encoded(part: Dataset | Sorted, encoding: Encoding | None) -> Dataset:
@@ -205,4 +216,7 @@ def _encoded(part: Dataset | Sorted, encoding: Encoding | None) -> Dataset:
         notes += (f"{name}: columns not used as features: {listed(unused)}",)
     columns = encoding.features if encoding.has_header else None
     written: Any = {"texts": encoding.texts_of(part.cells), "cells": encoding.cells_of(part.cells)}
-    return Dataset(name, x, part.labels, columns, part.ids, part.notes + notes, **written)
+    index = part.table.index
+    by_index = index is not None and part.id in (None, title(index.name))
+    ids: Any = [*map(as_id, index.tolist())] if by_index else part.ids
+    return Dataset(name, x, part.labels, columns, ids, part.notes + notes, **written)

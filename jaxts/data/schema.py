@@ -130,7 +130,7 @@ class Schema:
                     f"{given.name}: is not the {name} that training had, the {own.rows:,} rows "
                     f"of {own.name}"
                 )
-        return Inputs(labelled, unlabelled, None, options, self.encoding, [])
+        return Inputs(labelled, unlabelled, None, options, self.encoding, [], [])
 
 
 def _encoding(stored: dict[str, Any]) -> Encoding | None:

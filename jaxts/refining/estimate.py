@@ -2,9 +2,11 @@
 
 import math
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
+
+Metric = Literal["accuracy", "balanced"]
 
 LEVEL = 0.9
 Z = NormalDist().inv_cdf((1 + LEVEL) / 2)
@@ -37,6 +39,7 @@ def estimated(
     weights: np.ndarray,
     tested: np.ndarray,
     everywhere: np.ndarray,
+    worth: np.ndarray,
     unseen: float = 0.0,
 ) -> Estimate:
     """Learn how a right answer depends on the margin, and average that over the target.
@@ -46,10 +49,12 @@ def estimated(
         weights: [n] in proportion to the rows that each stands for.
         tested: [n] their margins.
         everywhere: [N] the margins of the target's rows.
+        worth: [N] what each of those rows counts for.
         unseen: how much better the model may be than the one that was tested.
     """
     weights = weights * weights.sum() / (weights @ weights)  # to Kish's effective number of rows
-    typical, signs = np.quantile(everywhere, (np.arange(_MARGINS) + 0.5) / _MARGINS), 1 - 2 * right
+    levels, signs = (np.arange(_MARGINS) + 0.5) / _MARGINS, 1 - 2 * right
+    typical = np.quantile(everywhere, levels, method="inverted_cdf", weights=worth)
     accuracies, logs = [], []
     for step in _B_STEPS:
         slope = _B_MEDIAN * math.exp(_B_SPREAD * step)

@@ -22,10 +22,12 @@ def choose(
     labelled: np.ndarray,
     count: int,
     random: np.random.Generator,
+    copies: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """`count` of the places that are `free`, in a random order, and each one's cluster's size.
 
     `probabilities` are the present model's, which has seen the places that are `labelled`.
+    `copies` says how many rows each free one stands for, by default itself alone.
     """
     predicted = refiner.probabilities.argmax(axis=2)
     disagreement = (predicted[:, None] != predicted).mean(axis=(0, 1))
@@ -34,8 +36,12 @@ def choose(
         doubt *= 1 - refiner.graph.likeness(labelled).max(axis=1).clip(0, 1) ** 2
     points = np.hstack([refiner.graph.layout, _CLASSES_WORTH * standardized(probabilities)])
     weights = doubt[free] + _EVENNESS * doubt[free].mean() + 1e-9
+    copies = np.ones(len(free), int) if copies is None else copies
+    weights = weights * copies * refiner.class_weights()[refiner.unrefined[free].argmax(axis=1)]
     clusters = _clusters(points[free], weights, count, random)
-    clusters = [clusters[place] for place in random.permutation(count)]
+    clusters = [
+        clusters[place].repeat(copies[clusters[place]]) for place in random.permutation(count)
+    ]
     return free[[*map(random.choice, clusters)]], np.array([*map(len, clusters)])
 
 

@@ -99,7 +99,7 @@ def _of_labels(
 ) -> dict[str, Any]:
     rows_left = manifest.schema.target.rows - len(step.answers)
     return {
-        "headline": trust.headline(step.accuracy, step.skipped(NONE_OF_THESE)),
+        "headline": trust.headline(step.metric, step.accuracy, step.skipped(NONE_OF_THESE)),
         "step": step,
         "advice": trust.advice(step.labels_to_halve, rows_left),
         "next_count": excerpt and min(step.labels_to_halve, len(ledger.free(excerpt.shown))),

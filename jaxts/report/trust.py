@@ -5,10 +5,11 @@ import numpy as np
 from jaxts.config.manifest import Manifest
 from jaxts.config.space import trial_title
 from jaxts.data.answers import NONE_OF_THESE
-from jaxts.refining.estimate import Estimate
+from jaxts.refining.estimate import Estimate, Metric
 from jaxts.selection.records import Key
 from jaxts.store.ledger import Ledger, Step
 
+METRIC_NAMES = {"accuracy": "accuracy", "balanced": "balanced accuracy"}
 _MOST_RENAMED = 6
 _FEW_LABELS = 10
 _NOTICEABLE = 0.02  # of accuracy
@@ -21,8 +22,10 @@ def unadapted_name(manifest: Manifest, reference: Key | None) -> str:
     )
 
 
-def headline(accuracy: Estimate, none_of_these: int) -> str:
-    return f"Estimated accuracy{' on known classes' * bool(none_of_these)}: {accuracy}"
+def headline(metric: Metric, accuracy: Estimate, none_of_these: int) -> str:
+    return (
+        f"Estimated {METRIC_NAMES[metric]}{' on known classes' * bool(none_of_these)}: {accuracy}"
+    )
 
 
 def advice(labels_to_halve: int, rows_left: int) -> str:

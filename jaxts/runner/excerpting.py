@@ -11,7 +11,7 @@ from jaxts.models.parts import Variables
 from jaxts.refining.correction import softmax
 from jaxts.runner.baseline import baseline_logits, fit_baseline
 from jaxts.runner.differences import moved_columns, oddness
-from jaxts.runner.exhibits import exhibits, row_ids, shown_columns
+from jaxts.runner.exhibits import exhibits, shown_columns
 from jaxts.runner.inference import infer
 from jaxts.runner.prepared import Prepared
 from jaxts.runner.teaching import by_class
@@ -19,6 +19,7 @@ from jaxts.selection.records import Key
 from jaxts.selection.selector import Selector
 from jaxts.store.excerpt import SHOWN_ROWS, Excerpt, Notes
 from jaxts.store.exhibits import LARGE, Exhibit, small
+from jaxts.store.identity import row_ids
 
 _MOST_ROWS = 2**16
 _USUAL_VALUES, _MOST_VALUES = 2**24, 2**26  # of two bytes; the second, to have enough rows to show

@@ -1,13 +1,12 @@
 """Rows as a person is shown them: a thumbnail, a text, or the cells of a table."""
 
-import collections
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from jaxts.data.arrays import chunks
-from jaxts.data.dataset import Dataset, Label
+from jaxts.data.dataset import Dataset
 from jaxts.data.image_files import ImageFiles
 from jaxts.data.schema import Schema
 from jaxts.data.tables.encoding import MOST_SHOWN, as_written
@@ -17,19 +16,6 @@ from jaxts.data.transforms.pixels import PixelRange
 from jaxts.store.exhibits import SMALL, Exhibit, Size, data_url, shortened
 
 _LONGEST_CELL = 60
-
-
-def row_ids(dataset: Dataset) -> list[Label]:
-    """As `predict` gives them. One that repeats or is blank gets its row's number too."""
-    numbers = range(len(dataset)) if dataset.numbers is None else dataset.numbers.tolist()
-    if dataset.ids is None:
-        return [*numbers]
-    ids = [own.encode(errors="backslashreplace").decode().strip() for own in dataset.ids]
-    counts = collections.Counter(ids)
-    return [
-        own if own and counts[own] == 1 else f"{own} (row {number})".lstrip()
-        for own, number in zip(ids, numbers, strict=True)
-    ]
 
 
 def shown_columns(schema: Schema) -> tuple[str, ...]:
@@ -45,7 +31,7 @@ def exhibits(
 ) -> list[Exhibit]:
     own, parts = dataset.take(rows), dict[str, Any]()
     numbers = rows if own.numbers is None else own.numbers
-    parts["id"] = [f"row {number}" for number in numbers] if own.ids is None else own.ids
+    parts["id"] = [f"row {n}" for n in numbers] if own.ids is None else [*map(str, own.ids)]
     if pixels := schema.domain(domain).pixels:
         parts["thumbnail"] = _thumbnails(own, pixels, min(dataset.short_side, size.side))
     if own.texts is not None:

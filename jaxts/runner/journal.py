@@ -55,6 +55,7 @@ class Journal:
         folder, preprocessing = self._folder, self._prepared.preprocessing
         if self._manifest.takes_rows and not (path := folder.file("preprocessing")).exists():
             save_tensors(path, preprocessing.tensors())
+        folder.write_notes(self._prepared.inputs.notes)
         if folder.metrics.exists():
             folder.write_metrics(history.records)
 

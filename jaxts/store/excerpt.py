@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from jaxts.data.dataset import Label
+from jaxts.data.dataset import RowId
 from jaxts.refining.correction import Correction, softmax
 from jaxts.selection.records import Key
 from jaxts.store.exhibits import Exhibit
@@ -16,7 +16,7 @@ SHOWN_ROWS = 1_024  # the first ones, which a query chooses among
 
 
 class Notes(NamedTuple):
-    ids: list[Label]  # of each row
+    ids: list[RowId]  # of each row
     candidates: list[Key]  # the first gives the `features`
     reference: Key | None  # the one that did not adapt; without it, `baseline` stands in
     columns: list[str]  # of the exhibits' cells

@@ -113,6 +113,10 @@ class Folder:
     def write_config(self, manifest: Manifest) -> None:
         write_json(self.config, {"format_version": FORMAT_VERSION, **manifest.to_json()})
 
+    def write_notes(self, notes: list[str]) -> None:
+        if notes != self.notes():
+            write_json(self.notes_file, {"notes": notes})
+
     def write_metrics(self, records: Records) -> None:
         """All of them anew, and so without what a kill left beyond the progress."""
         write_atomically(self.metrics, "".join(map(_line, all_evaluations(records))))

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from jaxts.data.dataset import Label
+from jaxts.data.arrays import digest
+from jaxts.data.dataset import Label, RowId, as_id
 from jaxts.files import write_json
 from jaxts.refining.correction import Correction
-from jaxts.refining.estimate import Estimate
+from jaxts.refining.estimate import Estimate, Metric
 from jaxts.selection.records import Key
 from jaxts.store.folder import Folder, read_json, reading
 from jaxts.store.tensors import read_tensors, save_tensors
@@ -18,13 +19,19 @@ from jaxts.store.tensors import read_tensors, save_tensors
 class Question(NamedTuple):
     query: int  # counted from 1
     row: int  # its number in the target
-    id: Label
+    id: RowId
     cluster: int  # how many rows it was drawn from
+    key: str  # as its sheet has it
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        # The sheets of 0.2.0 had keys that came from the id alone, and it did not store them.
+        return cls(**stored | {"key": stored.get("key", f"k{digest(stored['id'])[:10]}")})
 
 
 class Given(NamedTuple):
     row: int
-    id: Label
+    id: RowId
     label: Label | None
     skipped: str | None  # in place of a label: "not sure" or "none of these"
 
@@ -46,6 +53,7 @@ class Step:
     accuracy: Estimate
     before: Estimate  # of the model without labels
     unadapted: Estimate
+    metric: Metric = "accuracy"  # that it aims at, and that those three are estimates of
 
     @property
     def labelled_rows(self) -> list[int]:
@@ -70,7 +78,7 @@ class Step:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         typed: dict[str, Any] = {
-            "answers": [Given(**given) for given in stored["answers"]],
+            "answers": [Given(**given | {"id": as_id(given["id"])}) for given in stored["answers"]],
             "features": tuple(stored["features"]),
             "candidates": [*map(tuple, stored["candidates"])],
         }
@@ -95,7 +103,7 @@ class Ledger:
         if (stored := read_json(folder.labels)) is None:
             return cls(folder, [], [], None)
         with reading(folder.labels):
-            questions = [Question(**question) for question in stored["questions"]]
+            questions = [*map(Question.from_json, stored["questions"])]
             steps = [*map(Step.from_json, stored["refinements"])]
             if stored["in_use"] not in (None, *range(1, len(steps) + 1)):
                 raise ValueError(f"it has no refinement {stored['in_use']}")
@@ -107,8 +115,12 @@ class Ledger:
 
     def free(self, rows: np.ndarray) -> np.ndarray:
         """The places of those of `rows` that have been neither asked nor answered."""
+        return np.flatnonzero(~self.covered(rows))
+
+    def covered(self, rows: np.ndarray) -> np.ndarray:
+        """Return a mask of those of `rows` that have been asked or answered."""
         answered = [given.row for given in self.current.answers] if self.current else []
-        return np.flatnonzero(~np.isin(rows, [own.row for own in self.questions] + answered))
+        return np.isin(rows, [own.row for own in self.questions] + answered)
 
     def chosen_by_user(self, step: Step) -> int:
         """How many of its labels no query asked for."""

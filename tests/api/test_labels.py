@@ -16,7 +16,7 @@ from jaxts.cli.main import main
 from jaxts.store.ledger import Ledger, Question
 from tests.api.test_export import program
 from tests.report.test_report import text_of
-from tests.samples import TINY_TABLE, Killed, blobs, contents, shifted_bars
+from tests.samples import TINY_TABLE, Killed, blobs, contents, sheet_in, shifted_bars
 
 SOURCE, (TARGET, SEEMING) = blobs(120, 0), blobs(150, 1, 50)
 TRUTH = np.where(SEEMING == 10, 10, -SEEMING)  # two classes have swapped
@@ -122,10 +122,8 @@ def test_later_queries_and_answers_build_on_earlier_ones(folder):
 
 def test_a_row_weighs_as_its_cluster_and_a_query_as_its_answers():
     asked = [
-        Question(1, 0, 0, 10),
-        Question(1, 1, 1, 30),
-        Question(1, 2, 2, 99),
-        Question(2, 3, 3, 7),
+        Question(query, row, row, cluster, "key")
+        for row, (query, cluster) in enumerate([(1, 10), (1, 30), (1, 99), (2, 7)])
     ]
     assert weights_of([0, 1, 3, 8, 9], asked).tolist() == [0.5, 1.5, 1, 1, 1]
 
@@ -155,7 +153,9 @@ def test_other_refusals(folder, tmp_path, monkeypatch):
     with pytest.raises(jaxts.InputError, match="is not a run folder"):
         jaxts.query(tmp_path)
     assert not (tmp_path / ".lock").exists()
-    (folder / "query-1.csv").write_text("mine")
+    jaxts.query(folder)
+    (folder / "labels.json").unlink()
+    sheet_in(folder).write_text("mine")
     with pytest.raises(jaxts.InputError, match="exists and may hold labels"):
         jaxts.query(folder)
     monkeypatch.setattr("jaxts.api.refine.MAX_LABELS", 1)
@@ -247,10 +247,10 @@ def test_the_commands_on_a_table(table_run, tmp_path, capsys):
     folder, data = shutil.copytree(table_run.folder, tmp_path / "run"), table_run.folder.parent
     target = pd.read_csv(data / "target.csv", index_col="name")
     assert main(["query", str(folder), "--count=12"]) == 0
-    sheet = pd.read_csv(folder / "query-1.csv")
+    sheet = pd.read_csv(sheet_in(folder))
     assert list(sheet) == ["id", "label", "key", *"abcdef"]
     np.testing.assert_allclose(sheet.a, target.a[sheet.id], rtol=1e-6)
-    assert main(["refine", str(folder), f"--labels={folder}/query-1.csv"]) == 2
+    assert main(["refine", str(folder), f"--labels={sheet_in(folder)}"]) == 2
     assert "no row is given a class, only 12 blank" in capsys.readouterr().err
     sheet.assign(label=[None, *target.kind[sheet.id[1:]]]).to_csv(tmp_path / "a.csv", sep=";")
     target.drop(sheet.id)[:3].to_csv(tmp_path / "own.csv")  # with the columns that training had
@@ -280,7 +280,7 @@ def test_evaluate_measures_both_models_and_changes_nothing(folder, tmp_path, cap
     assert main(["evaluate", str(folder), f"{tmp_path}/test.npz", "--json"]) == 0
     result = json.loads(capsys.readouterr().out)
     assert contents(folder) == before
-    assert "left out 6 rows (7%)" in result["notes"][0]
+    assert "leaves out 6 rows (7%)" in result["notes"][0]
     predicted, truth = jaxts.load(folder).predict(rows[known]).labels, labels[known]
     assert result["model"]["confusion"] == confusion_matrix(truth, predicted).tolist()
     balanced = balanced_accuracy_score(truth, predicted)

@@ -62,14 +62,15 @@ def test_the_interval_holds_under_uneven_sampling(offset, slope):
     right = random.random(1000) < expit(offset + slope * margins)
     chances = np.where(margins < 0.3, 4.0, 1.0)
     draws = (random.choice(1000, 20, p=chances / chances.sum()) for _ in range(60))
-    found = [estimated(right[own], 1 / chances[own], margins[own], margins) for own in draws]
+    even = np.ones(len(margins))
+    found = [estimated(right[own], 1 / chances[own], margins[own], margins, even) for own in draws]
     assert np.mean([own.low <= right.mean() <= own.high for own in found]) >= 0.8
     assert np.mean([own.high - own.low for own in found]) < 0.4
 
 
 def test_many_labels_give_the_weighted_share_whatever_the_margins_say():
     right, weights = np.arange(3000) % 2 == 0, np.where(np.arange(3000) % 2, 3.0, 1.0)
-    found = estimated(right, weights, np.ones(3000), np.ones(9))
+    found = estimated(right, weights, np.ones(3000), np.ones(9), np.ones(9))
     assert found.low < 0.25 < found.high < found.low + 0.05
 
 

@@ -15,8 +15,9 @@ from jaxts.data.inputs import read_inputs
 from jaxts.data.schema import Schema
 from jaxts.runner.baseline import baseline_logits, fit_baseline
 from jaxts.runner.differences import ks_distances, moved_columns, oddness
-from jaxts.runner.exhibits import exhibits, row_ids
+from jaxts.runner.exhibits import exhibits
 from jaxts.store.exhibits import LARGE
+from jaxts.store.identity import row_ids
 
 
 @given(st.integers(0, 99), st.integers(2, 30), st.integers(2, 30))

@@ -40,21 +40,21 @@ def read_parquet(path: Path, options: ReadOptions, parts: Sequence[str] = ()) ->
 def read_frame(name: str, frame: Any, options: ReadOptions, folder: Path = Path()) -> Table:
     import pandas as pd
 
-    index, unnamed = frame.index.name, isinstance(frame.columns, pd.RangeIndex)
-    wanted = str(index) in (options.label_column, options.id_column) or is_id_name(str(index))
-    if wanted and index is not None and index not in frame.columns:
+    index, unnamed = frame.index, isinstance(frame.columns, pd.RangeIndex)
+    called = str(index.name)
+    wanted = called in (options.label_column, options.id_column) or is_id_name(called)
+    if wanted and index.name not in (None, *frame.columns):
         frame, unnamed = frame.reset_index(), False
-    unused = [level for level in frame.index.names if level not in (None, *frame.columns)]
-    notes = (f"{name}: left out its index, {listed(unused)}; reset it to use it",) * bool(unused)
     try:
         body = Body([_plain(series) for _, series in frame.items()])
     except UnicodeEncodeError as error:
         cause = "holds half of a character, such as a cut emoji; remove it"
         raise InputError(f"{name}: {listed([error.object])} {cause}") from None
     header = None if unnamed else tuple(map(title, frame.columns))
-    return Table(
-        name, header, frame.shape[1], lambda _: body, folder, notes=notes, counts_from=1 - unnamed
-    )
+    only_counts = index.name is None and index.equals(pd.RangeIndex(len(index)))
+    index = None if only_counts or called == options.label_column else index
+    width = frame.shape[1]
+    return Table(name, header, width, lambda _: body, folder, counts_from=1 - unnamed, index=index)
 
 
 def _plain(series: Any) -> Any:

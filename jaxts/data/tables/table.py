@@ -28,6 +28,7 @@ class Table:
     decimal: str | None = None  # the mark for cells that leave it in doubt, if it is known
     notes: tuple[str, ...] = ()
     counts_from: int = 1  # a DataFrame with no header numbers its own columns, from 0
+    index: Any = None  # a DataFrame's, which gives the ids unless a column does
 
 
 def title(cell: object) -> str:

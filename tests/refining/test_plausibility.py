@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+
+from jaxts.refining.plausibility import are_like_chance, are_picked_for_doubt, are_predictions
+
+
+def calibrated(rows, classes, sharpness, random):
+    """Probabilities, and labels that are drawn from them."""
+    odds = np.exp(sharpness * random.normal(size=(rows, classes)))
+    probabilities = odds / odds.sum(axis=1, keepdims=True)
+    return probabilities, (probabilities.cumsum(axis=1) < random.random((rows, 1))).sum(axis=1)
+
+
+@pytest.mark.parametrize("classes", [2, 3, 10, 100])
+def test_true_labels_pass_however_unsure_the_model_and_however_few(classes):
+    random = np.random.default_rng(0)
+    for rows in (1, 3, 20, 200):
+        for sharpness in (0.1, 1, 3, 20):
+            assert not are_like_chance(*calibrated(rows, classes, sharpness, random))
+
+
+@pytest.mark.parametrize("classes", [2, 3, 10])
+def test_a_sure_model_tells_other_rows_labels_from_renamed_classes(classes):
+    random = np.random.default_rng(0)
+    draws = [calibrated(40, classes, 20, random) for _ in range(20)]
+    assert sum(are_like_chance(own, np.roll(labels, 1)) for own, labels in draws) >= 18
+    assert not any(are_like_chance(own, (labels + 1) % classes) for own, labels in draws)
+
+
+def test_agreeing_with_a_model_is_suspect_only_where_it_is_in_doubt():
+    random = np.random.default_rng(0)
+    (unsure, labels), (sure, _) = (calibrated(300, 3, own, random) for own in (1, 100))
+    assert are_predictions(unsure, unsure.argmax(axis=1))
+    assert not are_predictions(unsure, labels)
+    assert not are_predictions(sure, sure.argmax(axis=1))
+
+
+def test_rows_drawn_at_random_are_not_picked_for_doubt():
+    random = np.random.default_rng(0)
+    for margins in (random.random(500), np.ones(500)):
+        draws = [are_picked_for_doubt(margins, random.choice(500, 20)) for _ in range(200)]
+        assert np.mean(draws) < 0.03
+    assert are_picked_for_doubt(np.arange(500), random.choice(200, 20))
