@@ -192,8 +192,8 @@ def _fault(labelling: Labelling, work: Work, new: Answers, correction: Correctio
     if plausibility.are_like_chance(refiner.probabilities[:, new.places].mean(axis=0), new.labels):
         return (
             f"these {count:,} agree with the model no better than chance, even with classes "
-            "swapped, so they seem to be on the wrong rows; see that row numbers count from 0, "
-            "and that no column has slipped"
+            "swapped, so either the model has failed or they are on the wrong rows; see that row "
+            "numbers count from 0, and that no column has slipped"
         )
     present = labelling.present_model(work)
     if any(
