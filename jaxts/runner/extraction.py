@@ -1,11 +1,9 @@
 """A frozen backbone's features, for any number of images or texts, on all local devices."""
 
-import collections
 import dataclasses
 import math
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -20,6 +18,8 @@ from jaxts.models.backbones.transformer import narrowed
 from jaxts.models.network import Network
 from jaxts.models.parts import Variables
 from jaxts.runner.compilation import compiled
+from jaxts.runner.padding import filled_with_repeats
+from jaxts.runner.threads import made_ahead
 from jaxts.runtime import platform
 from jaxts.training.devices import BATCH_AXIS
 from jaxts.training.inference import FEWEST_ROWS, rows_at_once
@@ -27,11 +27,8 @@ from jaxts.training.inference import FEWEST_ROWS, rows_at_once
 # Texts are padded to one. Each is a program, so there are no more than `compiled` keeps.
 _LENGTHS = (16, 32, 48, 64, 128, 192, 256, 512)
 _TOKENS_FOR_A_SORTED_ROW = 4  # rows are sorted by length in groups: of 256 on a CPU
-_AHEAD = 2  # batches, or groups of texts, that the host prepares before they are needed
 _BFLOAT16_FORM = 2  # raise it when bfloat16 features change, so that cached ones are not served
 _WHOLE, _SPLIT = PartitionSpec(), PartitionSpec(BATCH_AXIS)
-
-Result = TypeVar("Result")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,7 +43,6 @@ class Extractor:
 
     def __init__(self, network: Network, backbone: Pretrained) -> None:
         self._network, self._tokenizer = network, backbone.tokenizer
-        self._platform = platform.current()  # which the preparing thread would not see
         self._mesh = Mesh(np.array(jax.local_devices()), (BATCH_AXIS,))
         variables = weights_for(network, backbone.variables)
         self._variables = jax.device_put(variables, NamedSharding(self._mesh, _WHOLE))
@@ -62,9 +58,10 @@ class Extractor:
 
             def batch(start: int) -> np.ndarray:
                 read = np.asarray(inputs[wanted[start : start + size]], dtype)
-                return read if len(read) == size else read[np.arange(size) % len(read)]
+                return filled_with_repeats(read, size)
 
-            for start, part in zip(starts, self._features(_ahead(batch, starts)), strict=True):
+            batches = made_ahead(map(batch, starts))
+            for start, part in zip(starts, self._features(batches), strict=True):
                 yield part[: len(wanted) - start]
 
         return _streamed(len(rows), self._network.backbone_width, stream)
@@ -72,13 +69,13 @@ class Extractor:
     def of_texts(self, texts: np.ndarray) -> Features:
         """[N, T] texts give the features of each row's T, side by side."""
         width = texts.shape[1] * self._network.backbone_width
-        size = self._mesh.size * self._platform.tokens_at_once // _TOKENS_FOR_A_SORTED_ROW
+        size = self._mesh.size * platform.current().tokens_at_once // _TOKENS_FOR_A_SORTED_ROW
 
         def stream(wanted: np.ndarray) -> Iterator[np.ndarray]:
             def group(start: int) -> tuple[list[Tokens], np.ndarray]:
                 return self._tokenized(texts[wanted[start : start + size]].ravel().tolist())
 
-            for batches, places in _ahead(group, range(0, len(wanted), size)):
+            for batches, places in made_ahead(map(group, range(0, len(wanted), size))):
                 yield np.concatenate(list(self._features(batches)))[places].reshape(-1, width)
 
         return _streamed(len(texts), width, stream)
@@ -99,9 +96,9 @@ class Extractor:
         batches, start = [], 0
         while start < len(ids):
             length = next(n for n in _LENGTHS if n >= len(ids[order[start]]))
-            size = self._batch_size(len(ids), self._platform.tokens_at_once // length)
+            size = self._batch_size(len(ids), platform.current().tokens_at_once // length)
             batch: Any = Tokens(*np.zeros((2, size, length), np.int32))
-            for row, text in enumerate(np.resize(order[start : start + size], size)):
+            for row, text in enumerate(filled_with_repeats(order[start : start + size], size)):
                 batch.ids[row, : len(ids[text])] = ids[text]
                 batch.mask[row, : len(ids[text])] = 1
             batches.append(batch)
@@ -112,13 +109,13 @@ class Extractor:
         """It is one of few, since each is a compilation. Repeats fill the last batch."""
         devices, share = self._mesh.size, 1
         while devices * share < rows:
-            share *= self._platform.batch_growth
+            share *= platform.current().batch_growth
         return devices * min(most, share)
 
     def _features(self, batches: Iterable[Any]) -> Iterator[np.ndarray]:
         """The devices work on the next batch while the caller handles each result."""
         running = (self.run(self.placed(batch)) for batch in batches)
-        return map(np.asarray, _lagging(running, 1))
+        return map(np.asarray, _one_behind(running))
 
 
 def full_batch(network: Network, row_shape: tuple[int, ...]) -> int:
@@ -163,21 +160,10 @@ def _streamed(
     return Features((count, width), np.dtype("f"), read, stream)
 
 
-def _ahead(prepare: Callable[[int], Result], starts: range) -> Iterator[Result]:
-    """Map `prepare` on another thread, which keeps a few results ahead of the caller."""
-    pool = ThreadPoolExecutor(1)
-    try:
-        for future in _lagging((pool.submit(prepare, start) for start in starts), _AHEAD):
-            yield future.result()
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _lagging(items: Iterable[Result], lag: int) -> Iterator[Result]:
-    """Yield each item only once `lag` later ones have been drawn, and so started."""
-    started = collections.deque[Result]()
-    for item in items:
-        started.append(item)
-        if len(started) > lag:
-            yield started.popleft()
+def _one_behind(results: Iterable[jax.Array]) -> Iterator[jax.Array]:
+    """Yield each result only once the next has been drawn, and so started."""
+    started: list[jax.Array] = []
+    for result in results:
+        yield from started
+        started = [result]
     yield from started

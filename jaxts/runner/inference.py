@@ -14,6 +14,7 @@ from jaxts.models.heads import HeadOutput
 from jaxts.models.network import Domain, HeadName, Network
 from jaxts.models.parts import Variables
 from jaxts.runner.compilation import compiled
+from jaxts.runner.padding import filled_with_repeats
 from jaxts.training.inference import FEWEST_ROWS, rows_at_once
 
 
@@ -61,7 +62,7 @@ def batches_of(rows: Rows) -> Iterator[jax.Array]:
     size = min(rows_at_once(rows.shape), max(FEWEST_ROWS, 1 << (len(rows) - 1).bit_length()))
     for start in range(0, len(rows), size):
         batch = rows[start : start + size].astype(np.float32)
-        yield jax.device_put(np.resize(batch, (size, *batch.shape[1:])))
+        yield jax.device_put(filled_with_repeats(batch, size))
 
 
 def averaged_logits(

@@ -49,9 +49,7 @@ def with_inputs(state: TrainState, width: int) -> TrainState:
 
     def resized(path: Any, leaf: Any) -> Any:
         name = jax.tree_util.keystr(path, simple=True, separator=".")
-        if not name.endswith("encoder.dense1.kernel"):
-            return leaf
-        return leaf[:width] if width <= len(leaf) else extended(leaf, width)
+        return cut_or_padded(leaf, width) if name.endswith("encoder.dense1.kernel") else leaf
 
     return jax.tree.map_with_path(resized, state)
 
@@ -60,9 +58,9 @@ def padded(data: TrainingData) -> TrainingData:
     """The added rows lie beyond `sizes`, so no step draws one."""
     source, target = _room(data.source), _room(data.target)
     return data._replace(
-        source=extended(data.source, source),
-        source_labels=extended(data.source_labels, source),
-        target=extended(data.target, target),
+        source=cut_or_padded(data.source, source),
+        source_labels=cut_or_padded(data.source_labels, source),
+        target=cut_or_padded(data.target, target),
         sizes=(np.int32(len(data.source)), np.int32(len(data.target))),
     )
 
@@ -70,12 +68,12 @@ def padded(data: TrainingData) -> TrainingData:
 def padded_for(data: TrainingData, guide: Guide) -> Guide:
     """With an entry for each row and column of the padded `data`."""
     source, target = (
-        strata and strata._replace(order=extended(strata.order, len(rows)))
+        strata and strata._replace(order=cut_or_padded(strata.order, len(rows)))
         for strata, rows in ((guide.source, data.source), (guide.target, data.target))
     )
     teacher = guide.teacher
     if isinstance(teacher, Guessed):
-        teacher = teacher._replace(of_rows=extended(teacher.of_rows, len(data.target)))
+        teacher = teacher._replace(of_rows=cut_or_padded(teacher.of_rows, len(data.target)))
     elif teacher is not None:
         teacher = with_kernel_of(teacher, data.target.shape[1])
     return Guide(source, target, teacher)
@@ -83,13 +81,13 @@ def padded_for(data: TrainingData, guide: Guide) -> Guide:
 
 def with_kernel_of(linear: Linear, width: int) -> Linear:
     """The model with its kernel cut or padded to `width` inputs."""
-    return linear._replace(kernel=extended(linear.kernel[:width], width))
+    return linear._replace(kernel=cut_or_padded(linear.kernel, width))
 
 
 def padded_sample(rows: np.ndarray, width: int, labels: np.ndarray | None = None) -> Sample:
     (count, columns), room = rows.shape, _room_of_a_sample(len(rows))
-    padded_labels = None if labels is None else extended(labels, room)
-    whole = extended(widened(rows, width), room)
+    padded_labels = None if labels is None else cut_or_padded(labels, room)
+    whole = cut_or_padded(widened(rows, width), room)
     return Sample(whole, np.arange(room) < count, padded_labels, np.int32(columns))
 
 
@@ -106,9 +104,15 @@ def _room(rows: Rows) -> int:
     return room if room * row_bytes <= _MOST_BYTES else len(rows)
 
 
-def extended(rows: Rows, count: int) -> Any:
-    if len(rows) == count:
-        return rows
+def filled_with_repeats(rows: np.ndarray, count: int) -> np.ndarray:
+    """The rows, repeated from the first until there are `count`."""
+    return rows if len(rows) == count else np.resize(rows, (count, *rows.shape[1:]))
+
+
+def cut_or_padded(rows: Rows, count: int) -> Any:
+    """The first `count` rows, with rows of zeros in place of any that are lacking."""
+    if len(rows) >= count:
+        return rows if len(rows) == count else rows[:count]
     whole = np.zeros((count, *rows.shape[1:]), rows.dtype)
     whole[: len(rows)] = rows[:]
     return whole

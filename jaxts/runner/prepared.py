@@ -80,6 +80,11 @@ class Prepared:
         return trained, held_out
 
     @functools.cached_property
+    def held_from_scout(self) -> np.ndarray:
+        """A mask of the rows to train on, which marks those that a scout is tested on."""
+        return hold_out(self.source[0].labels)
+
+    @functools.cached_property
     def balance(self) -> Balance:
         classes = self.manifest.schema.classes
         return Balance.of(self.manifest.settings, classes, self.source[0].labels)

@@ -15,7 +15,7 @@ from jaxts.candidates.teacher import MIXTURE, Blend
 from jaxts.config.balance import row_weights
 from jaxts.config.resolving import section_of
 from jaxts.data import cache
-from jaxts.data.arrays import Rows, converted, hold_out, subset
+from jaxts.data.arrays import Rows, converted, subset
 from jaxts.data.transforms.scaling import Scaling
 from jaxts.methods import SourceOnly
 from jaxts.models.architecture import Architecture
@@ -73,7 +73,7 @@ def scouted_classes(
 def can_scout(prepared: Prepared) -> bool:
     """A scout that trains needs rows to be tested on, which one image of each class lacks."""
     is_pretrained = prepared.manifest.settings["backbone"] in PICTURES
-    return is_pretrained or bool(hold_out(prepared.source[0].labels).any())
+    return is_pretrained or bool(prepared.held_from_scout.any())
 
 
 def _scouted(prepared: Prepared, plain: Recipe, devices: Sequence[jax.Device]) -> np.ndarray:
@@ -81,7 +81,7 @@ def _scouted(prepared: Prepared, plain: Recipe, devices: Sequence[jax.Device]) -
         return np.zeros(0, int)
     if prepared.manifest.settings["backbone"] in PICTURES:
         return _by_backbone(prepared)
-    held = hold_out(prepared.data(True).source_labels)
+    held = prepared.held_from_scout
     scout = _trained(prepared, _hardened(plain), held, devices)
     if scout.skill < _SKILLED:  # the classes may lie in just what was varied: place, angle, colour
         second = _trained(prepared, plain, held, devices)

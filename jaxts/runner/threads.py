@@ -29,12 +29,12 @@ def threads(count: int) -> ThreadPoolExecutor:
 
 
 def made_ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
-    """The same items, of which there is at least one, made while the caller uses those before.
+    """Yield the same items, each made while the caller uses those before.
 
     The first is made on the caller's thread and the others on a second. Closing the generator waits
     for the one that is being made, or until that calls `stop_if_abandoned`.
     """
-    item: Item | None = next(items)
+    item = next(items, None)
     thread, abandoned = threads(1), threading.Event()
     try:
         thread.submit(_abandoned.set, abandoned)
