@@ -76,14 +76,17 @@ def remembered(key: Iterable[object], make: Callable[[], np.ndarray]) -> np.ndar
         return np.load(path)
     array = make()
     with contextlib.suppress(OSError):
-        private_folder(path.parent)
+        private_folder()
         with replacing(path) as file:
             np.save(file, array)
     return array
 
 
-def private_folder(path: Path) -> None:
-    path.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds users' data
+def private_folder(name: str = "") -> Path:
+    """Make the cache, and any subfolder, for the owner's eyes alone: they hold users' data."""
+    for path in (folder(), folder() / name):
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return path
 
 
 def _path(key: Iterable[object], suffix: str) -> Path:
@@ -92,7 +95,7 @@ def _path(key: Iterable[object], suffix: str) -> Path:
 
 def _made(path: Path, make: Callable[[Path], None], is_whole: Callable[[Path], bool]) -> Path:
     if not _passes(is_whole, path):
-        private_folder(path.parent)
+        private_folder()
         with filelock.FileLock(path.with_suffix(".lock")):
             if not _passes(is_whole, path):
                 make(path)

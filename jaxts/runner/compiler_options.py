@@ -49,12 +49,11 @@ def turn_to_autotune() -> Iterator[dict[str, Any]]:
 
     Autotuning times kernels on the device, and stalls when many processes do that at once.
     """
-    folder, option = cache.folder() / "autotuning", "xla_gpu_per_fusion_autotune_cache_dir"
+    option = "xla_gpu_per_fusion_autotune_cache_dir"
     with contextlib.ExitStack() as held:
         keeping = {}
         with contextlib.suppress(OSError):  # a cache that cannot be written only costs time
-            for own in (cache.folder(), folder):
-                cache.private_folder(own)
+            folder = cache.private_folder("autotuning")
             held.enter_context(filelock.FileLock(folder / f"{socket.gethostname()}.lock"))
             keeping = {} if option in _set_by_user() else {option: str(folder)}
         yield keeping

@@ -104,8 +104,7 @@ def _save(path: Path, made: Any) -> None:
         ([device.id for device in unloaded.device_list], unloaded.host_callbacks), content
     )
     Pickler(content).dump((unloaded, jax.tree.leaves(made.args_info), made.out_tree))
-    for folder in (cache.folder(), path.parent):
-        cache.private_folder(folder)
+    cache.private_folder(path.parent.name)
     with replacing(path) as file:
         file.write(zlib.compress(content.getvalue(), level=1))  # which adds a checksum
 
