@@ -2,7 +2,6 @@
 
 import importlib.metadata
 import json
-import os
 import platform
 import re
 from collections.abc import Iterable, Sequence
@@ -15,6 +14,7 @@ from rich.console import Console
 from rich.table import Table
 
 from benchmarks.race import Timing
+from jaxts.runtime.platform import cores
 
 _PACKAGES = ("jaxts-uda", "jax", "flax", "faiss-cpu", "scikit-learn", "torch")
 TIMING_COLUMNS = ("Median ms", "Range ms", "Compile s", "Peak MiB")
@@ -27,7 +27,7 @@ def environment() -> dict[str, Any]:
     return {
         "processor": model[1] if model else platform.machine(),
         "vectors": next((kind for kind in ("avx512f", "avx2", "asimd") if kind in about), "other"),
-        "cores": len(os.sched_getaffinity(0)),
+        "cores": cores(),
         "device": jax.devices()[0].device_kind,
         "python": platform.python_version(),
         **{name: installed[name] for name in _PACKAGES if name in installed},

@@ -25,7 +25,7 @@ from jaxts.runtime import platform
 from jaxts.training.recipe import Recipe
 
 SEARCH_SCORE_ROWS = 2_000  # a search scores many more checkpoints than a run does
-_AUTOMATIC = {"precision": "auto", "stream": "auto"}
+_AUTOMATIC = {"precision": "auto", "stream": "auto", "neighbors": "auto"}
 
 
 class Search(NamedTuple):
@@ -109,10 +109,8 @@ class Request:
     def folder_name(self, manifest: Manifest) -> str:
         """The same on every machine, whatever "auto" comes to there."""
         automatic = {name: self.settings.get(name, "auto") for name in _AUTOMATIC}
-        automatic["neighbors"] = self.settings.get("neighbors", "faiss")
-        asks_for_faiss = self.search and self.settings.get("neighbors") == "faiss"
-        if asks_for_faiss and platform.current().search_neighbors != "faiss":
-            automatic["neighbors"] = "faiss on request"  # or it would meet the default's folder
+        if automatic["neighbors"] == "auto":  # which released versions called "faiss"
+            automatic["neighbors"] = "faiss"
         short = digest(manifest.identity() | automatic)[:8]
         if self.search:
             return f"adapt-{short}"
@@ -126,11 +124,10 @@ class Request:
     def _defaults(self, inputs: Inputs) -> dict[str, Any]:
         given: Any = {"own_encoder": self.encoder is not None, "weights": self._weights}
         defaults = defaults_for(self.preset, self.settings, *inputs[:2], **given)
-        scoring = {
-            "score_rows": SEARCH_SCORE_ROWS,
-            "neighbors": platform.current().search_neighbors,
-        }
-        return defaults | (scoring if self.search else {})
+        if not self.search:
+            return defaults | {"neighbors": "faiss"}
+        neighbors = platform.current().search_neighbors
+        return defaults | {"neighbors": neighbors, "score_rows": SEARCH_SCORE_ROWS}
 
     def _with_trials(self, manifest: Manifest, base: Recipe) -> Manifest:
         pool: list[tuple[Recipe, Entry]] = [(base, {})]

@@ -89,7 +89,7 @@ class Program:
     @property
     def needs_the_device(self) -> bool:
         """Whether compiling it times kernels, which other work on the device would disturb."""
-        return self.tuning.autotune and bool(platform.current().untuned_options)
+        return self.tuning.autotune and platform.current().autotunes
 
     def _slot(self, arguments: tuple[Any, ...]) -> _Slot:
         leaves, structure = jax.tree.flatten(arguments)
@@ -103,7 +103,7 @@ class Program:
             start = time.monotonic()
             with slot.lock:
                 slot.program = slot.program or self._obtain(slot.signature, arguments)
-            _waited.seconds = seconds_compiling() + time.monotonic() - start
+            _waited.seconds = take_seconds_compiling() + time.monotonic() - start
         return slot.program
 
     def _obtain(self, signature: Hashable, arguments: tuple[Any, ...]) -> Compiled:
@@ -125,9 +125,9 @@ class Program:
         return program_cache.program(name, arguments, make)
 
 
-def seconds_compiling() -> float:
-    """How long this thread has spent tracing, compiling and loading programs."""
-    return getattr(_waited, "seconds", 0.0)
+def take_seconds_compiling() -> float:
+    """How long this thread has traced, compiled and loaded programs since it last asked."""
+    return vars(_waited).pop("seconds", 0.0)
 
 
 def return_freed_memory() -> None:

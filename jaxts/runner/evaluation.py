@@ -1,7 +1,6 @@
 """Measuring a checkpoint on its device, always on the same rows and with the same key."""
 
-import functools
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import jax
@@ -15,7 +14,7 @@ from jaxts.models.network import Domain
 from jaxts.models.parts import Variables
 from jaxts.runner.compilation import compiled
 from jaxts.runner.inference import batches_of, infer, inference_of
-from jaxts.runner.prepared import Prepared
+from jaxts.runner.prepared import Labelled, Prepared
 from jaxts.runtime import platform
 from jaxts.scores.neighbors import Neighbors
 from jaxts.scores.transfer import TransferScore, score
@@ -41,33 +40,45 @@ class Evaluator:
 
         A search gets every validator, and the [N, K] probabilities on the scored target rows.
         """
-        prepared, manifest, probabilities = self._prepared, self._prepared.manifest, None
-        own, outputs = manifest.trials[trial], functools.partial(self._outputs, trial, variables)
-        if scored is None:
-            rows = prepared.data(own.sees_target).scored
-            static, brief = (own.plan.probes, own.plan.neighbors, len(rows)), len(rows) <= _FEW_ROWS
-            weights = jax.device_put(manifest.network(trial).class_weights(variables.params))
-            target = outputs(rows, "target")
-            if held_out := prepared.source[1]:
-                source = outputs(held_out.rows, "source")
-                validate = compiled(_validate, *static, brief=brief)
-                values, probabilities, right = jax.device_get(
-                    validate(target, weights, source, held_out.labels)
-                )
-                if manifest.averages:  # a class that the target lacks need not be kept up
-                    shares = row_weights(held_out.labels, prepared.teaching.mix)
-                    values["matched_accuracy"] = np.average(right, weights=shares)
-                    values["matched_rows"] = 1 / (shares @ shares)  # Kish's effective number
-            else:
-                scored = jax.device_get(compiled(_score, *static, brief=brief)(target, weights))
-        if scored is not None:
-            values = score_parts(scored)
+        if held_out := self._prepared.source[1]:
+            values, probabilities = self._validated(trial, variables, held_out)
+        else:
+            transfer = self._call(_score, trial, variables) if scored is None else scored
+            values, probabilities = score_parts(transfer), None
         measured = {name: float(value) for name, value in values.items()}
-        if oracle := prepared.oracle(own.sees_target):
-            classes = compiled(_classes, brief=True)(outputs(oracle.sample, "target"))
+        if oracle := self._prepared.oracle(self._prepared.manifest.trials[trial].sees_target):
+            outputs = self._outputs(trial, variables, oracle.sample, "target")
+            classes = compiled(_classes, brief=True)(outputs)
             predicted = np.concatenate(jax.device_get(classes))[: len(oracle.sample)]
             measured["oracle_accuracy"] = oracle.sample_accuracy(predicted)
         return measured, probabilities
+
+    def _validated(
+        self, trial: int, variables: Variables, held_out: Labelled
+    ) -> tuple[dict[str, Any], np.ndarray]:
+        """A search's figures for the checkpoint, and its probabilities on the target."""
+        source = self._outputs(trial, variables, held_out.rows, "source")
+        values, probabilities, right = self._call(
+            _validate, trial, variables, source, held_out.labels
+        )
+        if self._prepared.manifest.averages:  # a class that the target lacks need not be kept up
+            shares = row_weights(held_out.labels, self._prepared.teaching.mix)
+            values["matched_accuracy"] = np.average(right, weights=shares)
+            values["matched_rows"] = 1 / (shares @ shares)  # Kish's effective number
+        return values, probabilities
+
+    def _call(
+        self, function: Callable[..., Any], trial: int, variables: Variables, *others: Any
+    ) -> Any:
+        """Run `_score` or `_validate` on the scored target rows, and fetch the result."""
+        manifest = self._prepared.manifest
+        own = manifest.trials[trial]
+        rows = self._prepared.data(own.sees_target).scored
+        static = own.plan.probes, own.plan.neighbor_search(), len(rows)
+        weights = jax.device_put(manifest.network(trial).class_weights(variables.params))
+        target = self._outputs(trial, variables, rows, "target")
+        program = compiled(function, *static, brief=len(rows) <= _FEW_ROWS)
+        return jax.device_get(program(target, weights, *others))
 
     def _outputs(self, trial: int, variables: Variables, rows: Rows, domain: Domain) -> Outputs:
         network = self._prepared.manifest.network(trial)

@@ -1,31 +1,26 @@
 """Sorting a thread's time by what it went to."""
 
 import collections
-import threading
 import time
 
-from jaxts.runner.compilation import seconds_compiling
+from jaxts.runner.compilation import take_seconds_compiling
 
 
 class Stopwatch:
-    """Whatever a lap spends on compiling is counted as that.
-
-    It may be handed on to a thread that was started after it.
-    """
+    """Whatever a lap spends on compiling is counted as that, so a thread has one at a time."""
 
     def __init__(self) -> None:
         self._seconds = collections.defaultdict[str, float](float)
-        self._clock, self._thread = time.monotonic(), threading.local()
-        self._thread.compiling = seconds_compiling()
+        self._clock = time.monotonic()
+        take_seconds_compiling()  # those were spent before the first lap
 
     def lap(self, work: str, **parts: float) -> None:
         """The time since the last lap went to `work`, but for these `parts` of it."""
-        clock, compiling = time.monotonic(), seconds_compiling()
-        parts["compiling"] = compiling - getattr(self._thread, "compiling", 0.0)
+        clock, parts["compiling"] = time.monotonic(), take_seconds_compiling()
         parts[work] = max(0, clock - self._clock - sum(parts.values()))
         for name, seconds in parts.items():
             self._seconds[name] += seconds
-        self._clock, self._thread.compiling = clock, compiling
+        self._clock = clock
 
     def take(self, shares: int) -> dict[str, float]:
         """One of equal shares of the seconds since it was last called."""

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,7 +16,6 @@ from jaxts.models.network import Network
 from jaxts.models.parts import Variables
 from jaxts.runner.compilation import Program, compiled
 from jaxts.runner.padding import padded, padded_for, with_inputs
-from jaxts.runner.stopwatch import Stopwatch
 from jaxts.runner.streaming import Stream
 from jaxts.runner.threads import stop_if_abandoned
 from jaxts.scores.transfer import TransferScore
@@ -85,17 +85,14 @@ class Trainer:
         """Train `count` steps. If `scored` and the data is resident, the devices score it too."""
         score = None
         if self.stream:
-            means = []
-            for piece in self.stream.pieces(self._step, count):
-                stop_if_abandoned()
-                placed = self._placed(piece._replace(width=self.data.width))
-                means.append(self._train(len(piece.source), False, placed))
-            losses = jax.tree.map(lambda *parts: np.mean(parts, axis=0), *means)
-        elif isinstance(losses := self._train(count, scored), Scored):
-            losses, score, trained_at = losses
-            self.seconds_scoring = seconds_since(trained_at)
-        elif scored:
-            score = self._score()
+            losses = self._train_streamed(count)
+        elif self._scores_within(scored):
+            figures: Scored = self._train(count, scored)
+            losses, score = figures.losses, figures.score
+            self.seconds_scoring = seconds_since(figures.trained_at)
+        else:
+            losses = self._train(count, scored)
+            score = self._score() if scored else None
         self._step += count
 
         states = [jax.tree.map(lambda leaf: leaf.addressable_data(0), self._state)]
@@ -119,8 +116,7 @@ class Trainer:
         """The program that trains the next steps, and its arguments."""
         steps: Any = train_stacked if self._lanes > 1 else train_steps
         data = piece or self.data._replace(scored=None)
-        # The XLA search is there to avoid callbacks, and the clock in `train_and_score` is one.
-        if scored and self._plan.neighbors == "faiss":
+        if self._scores_within(scored):
             steps, data = train_and_score, self.data
         program = compiled(
             steps,
@@ -155,13 +151,30 @@ class Trainer:
             self._state, figures = program(*arguments)
         return jax.device_get(figures)  # waits, so that streamed pieces do not pile up
 
+    def _train_streamed(self, count: int) -> dict[str, Any]:
+        assert self.stream is not None
+        means = []
+        for piece in self.stream.pieces(self._step, count):
+            stop_if_abandoned()
+            placed = self._placed(piece._replace(width=self.data.width))
+            means.append(self._train(len(piece.source), False, placed))
+        return jax.tree.map(lambda *parts: np.mean(parts, axis=0), *means)
+
+    def _scores_within(self, scored: bool) -> bool:
+        """Whether the program that trains also scores.
+
+        The XLA search is there to avoid callbacks, and the clock in `train_and_score` is one.
+        """
+        return scored and self._plan.neighbor_search() == "faiss"
+
     def _score(self) -> TransferScore:
-        stopwatch = Stopwatch()
         call = compiled(score_state, self._network, self._plan, code=self._code)
+        arguments = self._state.variables, self.data.scored
         with jax.set_mesh(self._mesh):
-            score = jax.device_get(call(self._state.variables, self.data.scored))
-        stopwatch.lap("scoring")
-        self.seconds_scoring = stopwatch.take(1)["scoring"]
+            call.ready_for(*arguments)  # so that compiling is not timed as scoring
+            start = time.monotonic()
+            score = jax.device_get(call(*arguments))
+        self.seconds_scoring = time.monotonic() - start
         return score
 
     def _placed(self, tree: Tree) -> Tree:

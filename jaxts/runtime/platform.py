@@ -24,6 +24,7 @@ class Platform:
         cpu_kernels: whether convolutions and BatchNorm take the forms that are written for a CPU.
         cudnn_attention: whether a transformer may call cuDNN's fused attention.
         fuses_gelu: whether a bfloat16 product can apply GELU's tanh form to its own float32 sums.
+        autotunes: whether its compiler can time kernels on the device, to pick the fastest.
         stacks_work: whether convolutions of both domains, and a search's trials, run under `vmap`.
         trains_ahead: whether training goes on before it is known that a trial will not stop.
         search_neighbors: the nearest-neighbour search with which a search scores its trials.
@@ -43,6 +44,7 @@ class Platform:
     cpu_kernels: bool = False
     cudnn_attention: bool = False
     fuses_gelu: bool = False
+    autotunes: bool = False
     stacks_work: bool = True
     trains_ahead: bool = True
     search_neighbors: Literal["faiss", "xla"] = "xla"
@@ -56,6 +58,13 @@ class Platform:
     untuned_options: Options = dataclasses.field(default_factory=dict, hash=False)
     graph_options: Options = dataclasses.field(default_factory=dict, hash=False)
     overlap_options: Options = dataclasses.field(default_factory=dict, hash=False)
+
+
+def cores() -> int:
+    """The number of the host's cores on which this process may run."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 CPU = Platform(
@@ -78,7 +87,7 @@ CPU = Platform(
         "xla_cpu_prefer_vector_width": 512,  # where the processor has it; the default is 256
         # These two compile sooner, and the program runs as fast.
         "xla_backend_optimization_level": 1,
-        "xla_cpu_parallel_codegen_split_count": os.cpu_count() or 1,
+        "xla_cpu_parallel_codegen_split_count": cores(),
     },
     brief_options={  # a fifth of the time to compile, and two or three times to run
         "xla_backend_optimization_level": 0,
@@ -89,6 +98,7 @@ CUDA = Platform(
     "cuda",
     cudnn_attention=True,
     fuses_gelu=True,
+    autotunes=True,
     untuned_options={
         "xla_gpu_autotune_level": 0,
         # cuBLAS picks a kernel by its own heuristics, where Triton's tiles need tuning.
@@ -143,13 +153,6 @@ def of_device(device: jax.Device) -> Platform:
     resident = int(min(platform.resident_bytes, memory / 4))
     pixels = int(min(platform.pixels_to_extract, memory / _BYTES_FOR_A_PIXEL))
     return dataclasses.replace(platform, resident_bytes=resident, pixels_to_extract=pixels)
-
-
-def cores() -> int:
-    """The number of the host's cores on which this process may run."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def share_memory() -> None:

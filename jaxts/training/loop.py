@@ -57,7 +57,10 @@ def train_steps(
     def step(state: TrainState, drawn: tuple[jax.Array, jax.Array]) -> tuple[TrainState, Packed]:
         index, (*row_keys, loss_key, source_key, target_key) = drawn
         if isinstance(data, Batch):
-            source, labels, target, guesses = jax.tree.map(lambda stacked: stacked[index], data[:4])
+            source, labels, target = (
+                stacked[index] for stacked in (data.source, data.source_labels, data.target)
+            )
+            guesses = None if data.guesses is None else data.guesses[index]
         else:
             sizes = data.sizes or (len(data.source), len(data.target))
             rows, target_rows = _rows_by(row_keys, plan.batch_size, sizes, guide)
@@ -127,7 +130,8 @@ def train_and_score(
 
 def score_state(network: Network, plan: Plan, variables: Variables, rows: Any) -> TransferScore:
     output, weights = infer_all(network, variables, rows), network.class_weights(variables.params)
-    return gather_rows(score(*output, weights, probes=plan.probes, neighbors=plan.neighbors))
+    neighbors = plan.neighbor_search()
+    return gather_rows(score(*output, weights, probes=plan.probes, neighbors=neighbors))
 
 
 def draw_rows(plan: Plan, sizes: tuple[int, int], guide: Guide, step: jax.Array) -> list[jax.Array]:
@@ -138,7 +142,7 @@ def draw_rows(plan: Plan, sizes: tuple[int, int], guide: Guide, step: jax.Array)
 def _rows_by(keys: Any, count: int, sizes: tuple[int, int], guide: Guide) -> list[jax.Array]:
     return [
         strata.draw(key, count) if strata else randomness.indices(key, count, size)
-        for key, size, strata in zip(keys, sizes, guide[:2], strict=True)
+        for key, size, strata in zip(keys, sizes, (guide.source, guide.target), strict=True)
     ]
 
 

@@ -35,12 +35,16 @@ class Plan:
     early_stop: bool = setting(False, "stop once the Transfer Score has settled")
     score_rows: int = setting(10_000, "most target rows that an evaluation scores", at_least=2)
     probes: int = setting(DEFAULT_PROBES, "probes of the Hopkins statistic", at_least=1)
-    neighbors: Neighbors = setting(
-        "faiss", "its nearest-neighbour search; a search on an accelerator takes xla"
+    neighbors: Literal["auto", "faiss", "xla"] = setting(
+        "auto", "its nearest-neighbour search; auto is faiss, or xla in a search on an accelerator"
     )
     stream: Literal["auto", "always", "never"] = setting(
         "auto", "read each batch when it is due, in place of holding the data on the device"
     )
+
+    def neighbor_search(self) -> Neighbors:
+        """A manifest has settled "auto" already. In any other plan it means FAISS."""
+        return "faiss" if self.neighbors == "auto" else self.neighbors
 
 
 @jax.tree_util.register_pytree_node_class

@@ -9,6 +9,7 @@ import pytest
 from jaxts.config.request import Request, Search
 from jaxts.data.inputs import read_inputs
 from jaxts.data.schema import Schema
+from jaxts.errors import InputError
 from jaxts.runner.threads import threads
 from jaxts.runtime import platform
 from tests.samples import blobs
@@ -52,7 +53,10 @@ def test_a_platform_holds_within_its_context_and_the_threads_started_there():
     ("search", "settings", "on_cpu", "on_gpu"),
     [
         (None, {}, "faiss", "faiss"),
+        (None, {"neighbors": "auto"}, "faiss", "faiss"),
         (Search(), {}, "faiss", "xla"),
+        (Search(), {"neighbors": "auto"}, "faiss", "xla"),
+        (Search(), {"neighbors": "faiss"}, "faiss", "faiss"),
         (Search(), {"neighbors": "xla"}, "xla", "xla"),
     ],
 )
@@ -67,16 +71,16 @@ def test_only_a_search_on_an_accelerator_leaves_faiss(search, settings, on_cpu, 
     assert len(names) == 1  # so that the same command resumes it on either
 
 
-@pytest.mark.parametrize("own", [platform.CPU, platform.CUDA])
-def test_searches_share_a_folder_only_if_they_score_alike(own):
-    inputs, scored_with = read_inputs(blobs(60, 0), blobs(30, 1)), {}
-    for settings in ({}, {"neighbors": "faiss"}, {"neighbors": "xla"}):
-        with platform.using(own):
-            request = Request("rca", settings, search=Search())
-            manifest, _ = request.fresh(inputs, Schema.of(inputs))
-            name, neighbors = request.folder_name(manifest), manifest.settings["neighbors"]
-        assert neighbors == settings.get("neighbors", own.search_neighbors)
-        assert scored_with.setdefault(name, neighbors) == neighbors
+@platform.using(platform.CUDA)
+def test_a_search_resumes_with_its_own_neighbour_search_and_refuses_the_other():
+    inputs = read_inputs(blobs(60, 0), blobs(30, 1))
+    schema = Schema.of(inputs)
+    held, _ = Request("rca", {}, search=Search()).fresh(inputs, schema)
+    with platform.using(platform.CPU):
+        request = Request("rca", {"neighbors": "auto"}, search=Search())
+        assert request.resumed(held, schema, "folder")[0].settings["neighbors"] == "xla"
+    with pytest.raises(InputError, match="its neighbors is xla, not faiss"):
+        Request("rca", {"neighbors": "faiss"}, search=Search()).resumed(held, schema, "folder")
 
 
 @pytest.mark.parametrize(
