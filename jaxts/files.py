@@ -1,11 +1,18 @@
-"""Writing a file so that a kill or a full disk leaves the old content or the new, never a part."""
+"""Writing a file so that a kill or a full disk leaves the old content or the new, never a part.
+
+Windows refuses to replace or remove a file that any program has open, so these wait for a reader.
+"""
 
 import contextlib
 import json
 import os
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar
+
+Result = TypeVar("Result")
+_PAUSES = (0.01, 0.04, 0.15, 0.3, *[0.5] * 59)  # seconds between tries, which add up to 30
 
 
 def partial_path(path: Path) -> Path:
@@ -20,9 +27,43 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     try:
         with _synced(partial, "wb", name=path) as file:
             yield file
-        partial.replace(path)
+        replace(partial, path)
     finally:
-        partial.unlink(missing_ok=True)
+        discard(partial)
+
+
+def replace(new: Path, path: Path) -> None:
+    once_released(path, lambda: new.replace(path))
+
+
+def remove(path: Path) -> None:
+    once_released(path, lambda: path.unlink(missing_ok=True))
+
+
+def discard(path: Path) -> None:
+    """Remove a file that does no harm if it stays, as it will while a reader holds it."""
+    with contextlib.suppress(PermissionError):
+        path.unlink(missing_ok=True)
+
+
+def once_released(path: Path, change: Callable[[], Result]) -> Result:
+    """Call `change`, and try again for a while if another program seems to hold `path`."""
+    pauses = iter(_PAUSES)
+    while True:
+        try:
+            return change()
+        except PermissionError as error:
+            if not _may_change(path):
+                raise
+            if (pause := next(pauses, None)) is None:
+                advice = f"{error.strerror}; if another program has this file open, close it"
+                raise PermissionError(error.errno, advice, str(path)) from error
+        time.sleep(pause)
+
+
+def _may_change(path: Path) -> bool:
+    """Whether the permissions allow it. If they do not, waiting would not help."""
+    return all(os.access(own, os.W_OK) for own in (path, path.parent) if own.exists())
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
@@ -45,7 +86,7 @@ def append(path: Path, content: str | bytes) -> None:
 @contextlib.contextmanager
 def _synced(path: Path, mode: str, name: Path) -> Iterator[Any]:
     try:
-        with path.open(mode) as file:
+        with once_released(path, lambda: path.open(mode)) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())

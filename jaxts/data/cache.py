@@ -13,7 +13,7 @@ import filelock
 import numpy as np
 
 from jaxts.data.arrays import LazyRows, on_disk
-from jaxts.files import append, replacing
+from jaxts.files import append, discard, replace, replacing
 
 _LAYOUT = 1  # raise it when the same key would give other content
 _UNREADABLE = OSError, ValueError, EOFError
@@ -56,9 +56,9 @@ def rows(
                     append(unfinished, header + chunk.tobytes())
                     done += len(chunk)
         except Exception:  # such as a faulty image or a full disk, which no repeat gets past
-            unfinished.unlink(missing_ok=True)
+            discard(unfinished)
             raise
-        unfinished.replace(path)
+        replace(unfinished, path)
 
     return on_disk(_made(_path(key, ".npy"), fill, lambda path: len(on_disk(path)) == count))
 
