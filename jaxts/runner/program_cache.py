@@ -27,12 +27,13 @@ from jax.stages import Compiled
 from jaxlib import xla_client
 
 from jaxts.data import cache
-from jaxts.files import replacing
+from jaxts.files import discard, replacing
 from jaxts.runner.compiler_options import xla_flags
 from jaxts.runtime import platform
 
 LIMIT_BYTES = 2**28
 _writes = contextvars.ContextVar("writes", default=False)
+_from_jax_cache = contextvars.ContextVar("from_jax_cache", default=False)
 
 
 @contextlib.contextmanager
@@ -58,12 +59,23 @@ def program(name: str, arguments: tuple[Any, ...], make: Callable[[], Compiled])
     path = cache.folder() / "programs" / digest
     with contextlib.suppress(Exception):  # it is missing, or damaged in any way
         return _load(path, arguments)
+    _from_jax_cache.set(False)
     made = make()
-    if _writes.get():
+    # XLA serialises a program that it has loaded, and not compiled, without its kernels.
+    if _writes.get() and not _from_jax_cache.get():
         with contextlib.suppress(Exception):  # a full disk, or a back end that cannot serialise
             _save(path, made)
             _trim(path.parent)
     return made
+
+
+def _note_jax_cache_hit(event: str, **_: object) -> None:
+    """JAX calls this on the thread that asked for the program."""
+    if event == "/jax/compilation_cache/cache_hits":
+        _from_jax_cache.set(True)
+
+
+jax.monitoring.register_event_listener(_note_jax_cache_hit)
 
 
 def surroundings() -> str:
@@ -141,4 +153,4 @@ def _trim(folder: Path) -> None:
     total, statuses = 0, {path: path.stat() for path in folder.iterdir()}
     for path in sorted(statuses, key=lambda path: -statuses[path].st_mtime):
         if (total := total + statuses[path].st_size) > LIMIT_BYTES:
-            path.unlink(missing_ok=True)
+            discard(path)

@@ -59,6 +59,26 @@ def test_a_process_that_has_compiled_nothing_can_call_lapack_and_faiss(programs)
     assert len(files) == 2
 
 
+def test_a_program_that_came_from_the_cache_of_jax_still_runs_later(programs, tmp_path):
+    code = """if True:
+        import jax, numpy as np
+        from jaxts.runner import compilation, program_cache
+        from jaxts.scores.confidence import entropy
+        # The second has another name here, but is the same program to JAX.
+        for tuning in ({}, {"overlap": True}, {"overlap": True}):
+            compilation._slots.cache_clear()
+            with program_cache.writing():
+                print(compilation.compiled(entropy, **tuning)(np.zeros((5, 3), "f")))
+    """
+    environment = os.environ | {
+        "JAX_COMPILATION_CACHE_DIR": str(tmp_path / "jax"),
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+    }
+    output = subprocess.check_output([sys.executable, "-c", code], env=environment)
+    assert [*map(float, output.split())] == pytest.approx([np.log(3)] * 3)
+    assert len(list(programs.iterdir())) == 1
+
+
 def test_whatever_decides_a_program_gives_it_another_entry(programs, monkeypatch):
     def compiles(function=mutual_information, rows=ROWS, **options):
         return as_a_new_process(function, rows, **options)[1] == 1
