@@ -16,7 +16,7 @@ from jaxts.data.arrays import digest
 from jaxts.data.inputs import Inputs
 from jaxts.data.schema import Schema
 from jaxts.errors import DivergedError, InputError, warn_of
-from jaxts.files import write_json
+from jaxts.files import remove, write_json
 from jaxts.models.backbones import Pretrained
 from jaxts.report.charts import prepare_embedding
 from jaxts.report.page import write_report
@@ -102,7 +102,7 @@ def train_in_folder(
 
 def conclude(folder: Folder, summary: Summary) -> None:
     """Write the summary and the report. The caller holds the lock."""
-    folder.report.unlink(missing_ok=True)  # or a kill would leave an outdated one for good
+    remove(folder.report)  # or a kill would leave an outdated one for good
     write_json(folder.summary_file, summary)
     write_report(folder.path)
 

@@ -11,7 +11,7 @@ import jax
 from jaxts.data.schema import Schema
 from jaxts.data.tables.cells import LOWER_BLANKS
 from jaxts.errors import InputError
-from jaxts.files import write_atomically, write_json
+from jaxts.files import remove, write_atomically, write_json
 from jaxts.models.network import Domain
 from jaxts.store.folder import read_json
 from jaxts.store.programs import inputs_of
@@ -61,7 +61,7 @@ def write_export(folder: Path, description: dict[str, Any], files: Mapping[str, 
     known = {"format_version": FORMAT_VERSION, "unfinished": True, "files": ours}
     write_json(folder / DESCRIPTION, known | {"sha256": description["sha256"]})
     if TOKENIZER in ours and TOKENIZER not in files:
-        (folder / TOKENIZER).unlink(missing_ok=True)
+        remove(folder / TOKENIZER)
     for name, content in files.items():
         write_atomically(folder / name, content)
     write_json(folder / DESCRIPTION, description)

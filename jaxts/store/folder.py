@@ -14,7 +14,7 @@ import numpy as np
 
 from jaxts.config.manifest import Manifest
 from jaxts.errors import InputError
-from jaxts.files import append, write_atomically, write_json
+from jaxts.files import append, discard, write_atomically, write_json
 from jaxts.models.parts import Variables
 from jaxts.selection.records import (
     BASELINE,
@@ -137,7 +137,7 @@ class Folder:
         """Remove the other checkpoints or views, and whatever a killed write left."""
         stale = [path for key, path in self.files(kind).items() if key not in keys]
         for path in (*stale, *(self.path / kind).glob(".*.safetensors.partial")):
-            path.unlink()
+            discard(path)
 
     def _files(self, kind: str) -> dict[str, Path]:
         paths = (self.path / kind).glob("*.safetensors")

@@ -2,22 +2,26 @@
 
 import contextlib
 import importlib.metadata
-import os
 import platform
 from collections.abc import Iterator
 from pathlib import Path
 
 import filelock
+import flax
 import jax
+import numpy as np
+import optax
 
+from jaxts import __version__
 from jaxts.config.manifest import Manifest
 from jaxts.errors import InputError
-from jaxts.files import partial_path, write_json
+from jaxts.files import once_released, partial_path, write_json
+from jaxts.runtime.platform import cores
 from jaxts.store.folder import Folder, read_json
 from jaxts.store.format1 import Format1Folder, remove_old_files
 
 _LOCK = ".lock"
-_PACKAGES = ("jaxts-uda", "jax", "flax", "optax", "numpy", "faiss-cpu")
+_FAISS_PACKAGES = ("faiss-cpu", "faiss-gpu", "faiss")
 
 
 def open_folder(path: Path) -> Folder:
@@ -53,7 +57,7 @@ def migrated(path: Path) -> Folder:
     """Of the current format. The caller holds the lock."""
     if isinstance(folder := open_folder(path), Format1Folder):
         folder.migrate()
-    remove_old_files(path)
+    once_released(path, lambda: remove_old_files(path))
     return Folder(path)
 
 
@@ -71,9 +75,15 @@ def claimed(path: Path, manifest: Manifest) -> Iterator[None]:
 
 
 def _environment() -> dict[str, str]:
-    return {
+    """It needs no package's metadata, which a clone on the path or a bundled program lacks."""
+    environment = {
         "devices": f"{jax.device_count()} × {jax.devices()[0].device_kind}",
-        "host": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
+        "host": f"{platform.system()} {platform.machine()}, {cores()} cores",
         "python": platform.python_version(),
-        **{name: importlib.metadata.version(name) for name in _PACKAGES},
+        "jaxts-uda": __version__,
+        **{library.__name__: library.__version__ for library in (jax, flax, optax, np)},
     }
+    for name in _FAISS_PACKAGES:  # importing it would load an OpenMP runtime that may go unused
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            environment[name] = importlib.metadata.version(name)
+    return environment
