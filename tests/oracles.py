@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import log_softmax, softmax
 from scipy.stats import entropy
+from sklearn.linear_model import LogisticRegression
 
 
 def uniformity(weights):
@@ -65,3 +66,10 @@ def quick_head(params, encoded):
     return (
         _block(layer, encoded).mean((1, 2)) @ params["linear"]["kernel"] + params["linear"]["bias"]
     )
+
+
+def logistic_regression(strength, **options):
+    """scikit-learn's, whose `C` became `1 / alpha` in version 1.10."""
+    has_alpha = "alpha" in LogisticRegression().get_params()
+    penalty = {"alpha": 1 / strength} if has_alpha else {"C": strength}
+    return LogisticRegression(class_weight="balanced", **penalty, **options)

@@ -6,6 +6,7 @@ from sklearn.preprocessing import FunctionTransformer, normalize
 from sklearn.utils.class_weight import compute_sample_weight
 
 _WIDE = 300  # from here on, rows are embeddings or counts
+_STRENGTH = 10  # it scales the weights in place of `C`, which scikit-learn 1.10 deprecates
 
 
 def plain(
@@ -31,5 +32,6 @@ def plain(
     if known:
         weights = np.append(weights, np.full(len(known[0]), len(labels) / 3 / len(known[0])))
         source, labels = np.vstack([source, target[known[0]]]), np.append(labels, known[1])
-    model = LogisticRegression(C=10, max_iter=300).fit(scaler.transform(source), labels, weights)
+    model = LogisticRegression(max_iter=300)
+    model.fit(scaler.transform(source), labels, _STRENGTH * weights)
     return model.predict(scaler.transform(target))

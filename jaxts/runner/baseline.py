@@ -17,14 +17,16 @@ def fit_baseline(source: Rows, labels: np.ndarray) -> np.ndarray:
     """[P + 1, K]: the kernel, then the bias. Classes weigh alike."""
     from sklearn.exceptions import ConvergenceWarning  # takes a second to import
     from sklearn.linear_model import LogisticRegression
+    from sklearn.utils.class_weight import compute_sample_weight
 
     kept = by_class(labels, min(_MOST_ROWS, _MOST_VALUES // _flat(source[:1]).shape[1]))
     rows = np.concatenate([*map(_flat, chunks(subset(source, kept)))])
     centre, length = rows.mean(axis=0), spread_of(rows)
+    # Scaling the weights does what `C` does, which scikit-learn 1.10 replaces with `alpha`.
+    weights = _STRENGTH * compute_sample_weight("balanced", labels[kept])
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         warnings.filterwarnings("ignore", "The number of unique classes")  # few rows of each
-        model = LogisticRegression(C=_STRENGTH, class_weight="balanced")
-        model.fit((rows - centre) / length, labels[kept])
+        model = LogisticRegression().fit((rows - centre) / length, labels[kept], weights)
     kernel = model.coef_.T / length
     fitted = np.vstack([kernel, model.intercept_ - centre @ kernel]).astype("f")
     return np.hstack([0 * fitted, fitted]) if fitted.shape[1] == 1 else fitted

@@ -7,13 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
-from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 from jaxts.candidates import neighbours, teacher
 from jaxts.candidates.linear import Sample
 from jaxts.candidates.mixture import mixture
 from jaxts.candidates.smoothing import nearest, smoothed
+from tests.oracles import logistic_regression
 
 fit_source = jax.jit(teacher.source_model, static_argnums=0)
 
@@ -36,7 +36,7 @@ def clusters(seed, counts, width=8, spread=1.0, offset=0.0):
 def test_the_source_model_is_scikit_learns(seed, counts):
     rows, labels = clusters(seed, counts)
     ours = source_model(len(counts), rows, labels, np.ones(200, bool), 3.0).logits(rows)
-    theirs = LogisticRegression(C=3, class_weight="balanced", tol=1e-8).fit(rows, labels)
+    theirs = logistic_regression(3, tol=1e-8).fit(rows, labels)
     np.testing.assert_allclose(softmax(ours, axis=1), theirs.predict_proba(rows), atol=0.02)
 
 

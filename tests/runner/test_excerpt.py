@@ -8,7 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ExifTags, Image
 from scipy.stats import ks_2samp
-from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import NearestNeighbors
 
 from jaxts.data.inputs import read_inputs
@@ -18,6 +17,7 @@ from jaxts.runner.differences import ks_distances, moved_columns, oddness
 from jaxts.runner.exhibits import exhibits
 from jaxts.store.exhibits import LARGE
 from jaxts.store.identity import row_ids
+from tests.oracles import logistic_regression
 
 
 @given(st.integers(0, 99), st.integers(2, 30), st.integers(2, 30))
@@ -42,7 +42,7 @@ def test_the_baseline_is_a_logistic_regression_on_averaged_pixels(classes):
     images = random.random((50, 32, 32, 1)) + 0.1 * labels[:, None, None, None]
     rows = images.reshape(50, 16, 2, 16, 2).mean(axis=(2, 4)).reshape(50, -1)
     rows = (rows - rows.mean(axis=0)) / np.sqrt(rows.var(axis=0).sum())
-    theirs = LogisticRegression(C=3, class_weight="balanced").fit(rows, labels).predict_proba(rows)
+    theirs = logistic_regression(3).fit(rows, labels).predict_proba(rows)
     odds = np.exp(baseline_logits(fit_baseline(images, labels), images))
     np.testing.assert_allclose(odds / odds.sum(axis=1, keepdims=True), theirs, atol=2e-3)
 
