@@ -12,7 +12,9 @@ from jaxts.scores.matrices import as_matrix
 
 _ROWS = 4_096
 _ROWS_PER_CLASS = 8
-_KMEANS_STEPS = 16
+_KMEANS_STEPS = 16  # at most
+
+_Steps = tuple[jax.Array, jax.Array]  # the [N] labels, and how many steps are left
 
 
 def class_ami(features: ArrayLike, logits: ArrayLike, *, key: jax.Array | None = None) -> jax.Array:
@@ -52,14 +54,17 @@ def _class_ami(features: jax.Array, logits: jax.Array, key: jax.Array) -> jax.Ar
 def kmeans(points: jax.Array, start: jax.Array, clusters: int) -> jax.Array:
     """Lloyd's steps from the clusters that [N, D] points `start` in. An empty one stays empty."""
 
-    def step(_: int, labels: jax.Array) -> jax.Array:
+    def step(state: _Steps) -> _Steps:
+        labels, left = state
         members = jax.nn.one_hot(labels, clusters, dtype=jnp.float32).T
         sizes = members.sum(axis=1)
         means = rows.products(members, points.T) / jnp.maximum(sizes, 1)[:, None]
         distances = jnp.where(sizes > 0, rows.squared_distances(points, means), jnp.inf)
-        return distances.argmin(axis=1)
+        moved = distances.argmin(axis=1)
+        return moved, jnp.where((moved == labels).all(), 0, left - 1)
 
-    return jax.lax.fori_loop(0, _KMEANS_STEPS, step, rows.varying_like(start, points))
+    first = (rows.varying_like(own, points, start) for own in (start, jnp.int32(_KMEANS_STEPS)))
+    return jax.lax.while_loop(lambda state: state[1] > 0, step, tuple(first))[0]
 
 
 def adjusted_mutual_information(first: jax.Array, second: jax.Array, classes: int) -> jax.Array:
@@ -67,12 +72,24 @@ def adjusted_mutual_information(first: jax.Array, second: jax.Array, classes: in
     total = len(first)
     table = jnp.zeros((classes, classes), jnp.float32).at[first, second].add(1)
     a, b = table.sum(axis=1), table.sum(axis=0)
-    information = _information(table, a[:, None], b, total).sum()
-    by_chance = jax.vmap(_expected_information, in_axes=(None, 0, None))
-    expected = jax.lax.map(lambda size: by_chance(size, b, total).sum(), a).sum()
+    information = jnp.log(table[first, second] * total / (a[first] * b[second])).mean()
+    expected = _information_by_chance(a, b, total)
     room = (entr(a / total).sum() + entr(b / total).sum()) / 2 - expected
     defined = (room > 1e-4) & (a.max() < total) & (b.max() < total)
     return jnp.where(defined, (information - expected) / room, 0)
+
+
+def _information_by_chance(a: jax.Array, b: jax.Array, total: int) -> jax.Array:
+    """E I for classes of the sizes `a` and clusters of the sizes `b`.
+
+    Each pair of sizes is worked out once. Sizes that add up to `total` take at most √(2 total) + 1
+    values, however many classes there are.
+    """
+    most = min(len(a), math.isqrt(2 * total) + 1)
+    (a, a_counts), (b, b_counts) = (jnp.unique_counts(own, size=most) for own in (a, b))
+    with_each = jax.vmap(_expected_information, in_axes=(None, 0, None))
+    of_pairs = jax.lax.map(lambda size: with_each(size, b, total), a)
+    return (a_counts[:, None] * of_pairs * b_counts).sum()
 
 
 def _information(shared: jax.Array, a: jax.Array, b: jax.Array, total: int) -> jax.Array:

@@ -8,6 +8,7 @@ from sklearn.metrics import accuracy_score, adjusted_mutual_info_score
 
 import jaxts
 from jaxts import validators
+from jaxts.scores import clustering
 from jaxts.scores.clustering import adjusted_mutual_information
 from jaxts.scores.discrepancy import draw_folds
 from jaxts.validators import VALIDATORS, Candidate, validate
@@ -68,6 +69,27 @@ def test_ami_matches_scikit_learn(rows, classes):
         a, other = rng.choice(classes, (2, rows), p=rng.dirichlet(np.full(classes, balance)))
         b = np.where(rng.random(rows) < agreement, a, other)
         assert ami(a, b, classes) == pytest.approx(adjusted_mutual_info_score(a, b), abs=1e-4)
+
+
+def test_ami_allows_for_as_many_sizes_of_class_as_the_rows_can_make():
+    a = np.repeat(np.arange(1, 21), np.arange(1, 21))  # each size from 0 to 20, in 210 rows
+    b = np.roll(a, 3)
+    found = adjusted_mutual_information(a, b, 300)
+    assert found == pytest.approx(adjusted_mutual_info_score(a, b), abs=1e-4)
+
+
+def test_the_chance_term_of_ami_costs_no_more_for_more_classes(monkeypatch):
+    pairs, expected_information = [], clustering._expected_information
+
+    def counted(a, b, total):
+        jax.debug.callback(lambda *_: pairs.append(1), a, b)
+        return expected_information(a, b, total)
+
+    monkeypatch.setattr(clustering, "_expected_information", counted)
+    labels = np.arange(50)
+    jax.block_until_ready(adjusted_mutual_information(labels, labels, 60))
+    jax.effects_barrier()
+    assert 0 < len(pairs) <= 3 * len(labels)  # and not 60 × 60
 
 
 def test_class_ami_finds_the_clusters_of_scikit_learn_from_the_class_means():
