@@ -91,19 +91,29 @@ def _by_scan(queries: np.ndarray, rows: Rows, excluded: np.ndarray) -> np.ndarra
 def _best(
     search: Callable[[slice], _Found], rows: Rows, excluded: np.ndarray, size: int
 ) -> np.ndarray:
-    def of_chunk(start: int) -> _Found:
-        # One thread for each chunk is much faster than FAISS's threads sharing one product.
-        faiss.omp_set_num_threads(1)  # for this thread alone
-        distances, indices = search(slice(start, start + size))
-        return distances, np.where(indices < 0, -1, indices + start)
+    """Search the chunks side by side, with FAISS kept to one thread for each.
 
-    two_best = faiss.ResultHeap(len(excluded), 2)
+    That is much faster than FAISS's threads sharing one product. And on macOS, starting those can
+    crash if another library, such as scikit-learn, has loaded its own OpenMP runtime.
+    """
+
+    def of_chunk(start: int) -> _Found:
+        faiss.omp_set_num_threads(1)  # for this thread alone
+        distances, hits = search(slice(start, start + size))
+        indices = np.where(hits < 0, -1, hits + start)
+        return _closest(np.where(indices == excluded[:, None], np.inf, distances), indices)
+
     with ThreadPoolExecutor(min(faiss.omp_get_max_threads(), _MAX_THREADS)) as threads:
-        for found in threads.map(of_chunk, range(0, len(rows.given), size)):
-            two_best.add_result(*found)
-    two_best.finalize()
-    first, second = two_best.I.T
-    return np.where(first == excluded, second, first).astype(np.int32)
+        of_chunks = threads.map(of_chunk, range(0, len(rows.given), size))
+        _, indices = _closest(*map(np.hstack, zip(*of_chunks, strict=True)))
+    return indices[:, 0].astype(np.int32)
+
+
+def _closest(distances: np.ndarray, indices: np.ndarray) -> _Found:
+    """Each query's best hit. FAISS gives the index −1 where it has found none."""
+    distances = np.where(indices < 0, np.inf, distances)
+    best = distances.argmin(axis=1, keepdims=True)
+    return np.take_along_axis(distances, best, 1), np.take_along_axis(indices, best, 1)
 
 
 def _shift_of_hopkins(

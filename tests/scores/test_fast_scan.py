@@ -1,5 +1,9 @@
 """FAISS's route for large sets, against the XLA search and SciPy."""
 
+import os
+import subprocess
+import sys
+
 import jax
 import numpy as np
 import pytest
@@ -77,3 +81,23 @@ def test_a_small_group_that_the_codes_cannot_tell_apart_is_noticed(place):
     rows[:700] = place + NOISE[:700] * place / 30
     rows = rows[np.arange(COUNT) // 2 * 2]  # each twice, so the exact statistic is 1
     assert min(jaxts.hopkins(rows, key=jax.random.key(seed)) for seed in range(8)) > 0.997
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it counts threads in /proc")
+def test_faiss_starts_no_team_of_threads():
+    """A team's threads wait on for as long as the thread that started them lives."""
+    code = """if True:
+        import os, time
+        import numpy as np
+        from jaxts.scores.faiss_search import Rows, nearest
+        count = lambda: len(os.listdir("/proc/self/task"))
+        rows, before = np.random.default_rng(0).normal(size=(17_000, 32)).astype("f"), count()
+        excluded = np.r_[:64, np.full(64, -1)]
+        for exact in (True, False):
+            nearest(rows[:128], Rows(rows, np.float32(0), np.float32(1)), excluded, exact=exact)
+        for _ in range(100):  # the pool's own threads may still be leaving
+            time.sleep(0.02 * (count() > before))
+        print(count() - before)
+    """
+    environment = os.environ | {"OMP_NUM_THREADS": "4", "OPENBLAS_NUM_THREADS": "1"}
+    assert int(subprocess.check_output([sys.executable, "-c", code], env=environment)) == 0
