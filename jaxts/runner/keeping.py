@@ -1,6 +1,7 @@
 """Holding on to what the costly steps give: decoded images, and a backbone's features."""
 
 import dataclasses
+import hashlib
 from collections.abc import Iterator
 from typing import Literal
 
@@ -40,6 +41,8 @@ class Keeper:
         key += [pixels and preprocessing.framing]
         if extracted:
             key += [self.manifest.backbone, form(preprocessing.network)]
+        if preprocessing.backbone and (tokenizer := preprocessing.backbone.tokenizer):
+            key += [hashlib.sha256(tokenizer.content).hexdigest()]  # it decides the sentences
 
         def keep(rows: Rows) -> Rows:
             if repr(key) not in self._kept:

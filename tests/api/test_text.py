@@ -82,6 +82,32 @@ def test_only_a_long_text_is_split(weights, start, length, sentences):
     assert ids.count(2) == ids.count(3) == sentences
 
 
+@pytest.mark.parametrize("words", [254, 255, 500])
+def test_a_sentence_is_cut_only_if_it_would_pass_the_limit(weights, words):
+    (ids,) = pretrained("minilm", weights).tokenizer.ids(["so " * (words - 1) + "so"])
+    lengths = np.diff([*np.flatnonzero(np.equal(ids, 2)), len(ids)])
+    assert (len(lengths) == 1) == (words == 254)
+    assert 50 < lengths.min() <= lengths.max() <= 256
+    assert (lengths - 2).sum() == words
+
+
+def test_a_run_that_split_texts_otherwise_goes_on_doing_so(weights, tmp_path, monkeypatch):
+    target = TARGET.assign(text=[f"{text[:-1]} " * 60 for text in TARGET.text])[:12]
+
+    def logits(name):
+        options = {"method": "logistic", "backbone_weights": weights, "out": tmp_path / name}
+        return jaxts.fit(SOURCE, target, **options).model.predict(target).logits
+
+    with monkeypatch.context() as patch:
+        patch.setattr("jaxts.models.backbones.tokenizer._CUTS", 0)
+        uncut = logits("earlier")
+    np.testing.assert_array_equal(logits("earlier"), uncut)
+    after_the_earlier = logits("later")
+    monkeypatch.setenv("JAXTS_CACHE", str(tmp_path / "empty"))
+    np.testing.assert_allclose(logits("alone"), after_the_earlier, atol=1e-5)
+    assert not np.allclose(after_the_earlier, uncut, atol=1e-3)
+
+
 def test_a_number_beside_two_texts_is_not_drowned_and_all_are_exported(weights, tmp_path):
     def table(count, seed):
         size = np.random.default_rng(seed).normal(size=count)

@@ -12,7 +12,7 @@ from flax import nnx
 from jaxts.errors import InputError
 from jaxts.models.backbones import bert, dinov2, hub, resnet
 from jaxts.models.backbones.colours import IMAGENET
-from jaxts.models.backbones.tokenizer import Tokenizer
+from jaxts.models.backbones.tokenizer import Texts, Tokenizer
 from jaxts.models.backbones.weights import Layout, read_weights
 from jaxts.models.parts import Part, Variables
 
@@ -32,10 +32,6 @@ class Pictures(NamedTuple):
     rounds_margin: bool = False  # a half pixel beside the crop goes to even, and not down
     size: int = 224
     smallest: int = 32
-
-
-class Texts(NamedTuple):
-    most_tokens: int = 512
 
 
 class Backbone(NamedTuple):
@@ -97,7 +93,7 @@ BACKBONES = {
         "sentence-transformers/all-MiniLM-L6-v2",
         "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
         _BERT,
-        Texts(),
+        Texts(piece_tokens=256, other_letters=1),
         width=384,
         arguments={"words": 30_522, "opening": 101, "depth": 6, "heads": 12},
     ),
@@ -105,7 +101,7 @@ BACKBONES = {
         "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
         "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
         _BERT,
-        Texts(),
+        Texts(piece_tokens=128, other_letters=2),
         width=384,
         arguments={"words": 250_037, "opening": 0, "depth": 12, "heads": 12},
     ),
@@ -128,8 +124,8 @@ def pretrained(name: str, folder: Path | None = None) -> Pretrained:
     variables = _variables(name, weights)
     if not others:
         return Pretrained(variables)
-    limits = TEXTS[name].most_tokens, backbone.arguments["words"]
-    return Pretrained(variables, Tokenizer.read(others[0], *limits))
+    words = backbone.arguments["words"]
+    return Pretrained(variables, Tokenizer.read(others[0], TEXTS[name], words))
 
 
 def held_in(folder: Path, names: Mapping[str, object]) -> str | None:
