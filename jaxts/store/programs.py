@@ -51,15 +51,21 @@ def require_onnx() -> None:
 def as_onnx(logits_of: Callable[..., jax.Array], inputs: Sequence[Input]) -> bytes:
     import jax2onnx
     import onnx
+    import onnx_ir
+    from onnx_ir.passes.common import DeduplicateHashedInitializersPass
 
-    model: Any = jax2onnx.to_onnx(
+    converted = jax2onnx.to_onnx(
         logits_of,
         [jax.ShapeDtypeStruct(own.shape, _dtype(own)) for own in inputs],
         model_name="jaxts",
         opset=_OPSET,
         input_names=[own.name + "_int32" * bool(own.column) for own in inputs],
         output_names=["logits"],
+        return_mode="ir",
     )
+    # Each pass of a backbone has brought a copy of its weights, and a file holds only 2 GB.
+    DeduplicateHashedInitializersPass()(converted)
+    model = onnx_ir.to_proto(converted)
     for own, given in zip(inputs, model.graph.input, strict=True):
         if own.column:  # tokenizers' ids are int64 by custom, which JAX does not trace
             cast = onnx.helper.make_node(

@@ -11,6 +11,7 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
+import tokenizers
 from flax import nnx
 from sklearn.datasets import load_sample_images
 
@@ -18,7 +19,7 @@ import jaxts
 from jaxts.cli.main import main
 from jaxts.errors import JaxtsError
 from tests.samples import TINY_TABLE, blobs, contents, shifted_bars
-from tests.tiny_backbones import reviews
+from tests.tiny_backbones import reviews, tiny
 
 pytestmark = pytest.mark.extended
 SOURCE, TARGET = shifted_bars()
@@ -66,6 +67,30 @@ def test_the_documented_lines_for_texts(tmp_path):
     (tmp_path / "texts.txt").write_text("\n".join(texts), "utf-8")
     expected = model.predict(pd.Series(texts)).logits
     np.testing.assert_allclose(run_without_jax(FOR_TEXTS, tmp_path)["logits"], expected, atol=2e-4)
+
+
+def test_columns_of_text_share_one_encoder(tmp_path):
+    import onnx
+    import onnxruntime
+
+    table = reviews(40, 0).assign(title=reviews(40, 1).text, summary=reviews(40, 2).text + " so")
+    with tiny("minilm", tmp_path) as weights:
+        options = {"method": "logistic", "backbone_weights": weights, "out": tmp_path / "run"}
+        model = jaxts.fit(table, table, **options).model
+        model.export(folder := tmp_path / "export", format="onnx")
+        expected = model.predict(table).logits
+    shapes = [tuple(own.dims) for own in onnx.load(folder / "model.onnx").graph.initializer]
+    assert shapes.count((512, 64)) == 1  # the positions
+    assert shapes.count((64, 256)) == 2  # one kernel in each block
+
+    tokenizer, inputs = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json")), {}
+    for own in json.loads((folder / "model.json").read_text())["inputs"]:
+        field = "ids" if own["name"].startswith("input_ids") else "attention_mask"
+        encoded = tokenizer.encode_batch(table[own["column"]].tolist())
+        inputs[own["name"]] = np.array([getattr(text, field) for text in encoded])
+    assert len(inputs) == 6
+    (logits,) = onnxruntime.InferenceSession(folder / "model.onnx").run(None, inputs)
+    np.testing.assert_allclose(logits, expected, atol=2e-4)
 
 
 @pytest.mark.parametrize("domain", ["source", "target"])
