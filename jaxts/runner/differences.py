@@ -7,9 +7,9 @@ import numpy as np
 from jaxts.data.arrays import Rows, sample_rows
 from jaxts.data.schema import Schema
 from jaxts.data.tables.encoding import Column, as_written
-from jaxts.data.tables.table import numbered
+from jaxts.runner.columns import compared_rows
+from jaxts.store.exhibits import columns_of
 
-_MOST_ROWS, _MOST_VALUES = 2_000, 2**20  # of each domain
 _MOST_MOVED = 8
 _WIDEST_UNNAMED = 256  # beyond which columns with no names are taken for an embedding
 _NEIGHBOURS = 3
@@ -20,13 +20,11 @@ def moved_columns(schema: Schema, source: Rows, target: Rows) -> list[dict[str, 
     """The "column", "distance", and the "source" and "target" in words, furthest first."""
     if not (schema.encoding or schema.columns or schema.width <= _WIDEST_UNNAMED):
         return []
-    names = schema.columns or numbered(schema.width)
-    columns = schema.encoding.columns if schema.encoding else [*map(Column, names)]
+    columns = columns_of(schema)
     owners = [(column, place) for column in columns for place in range(len(column.features))]
     if not owners:
         return []
-    most = min(_MOST_ROWS, max(100, _MOST_VALUES // len(owners)))
-    both = [own[sample_rows(len(own), most)].astype(float) for own in (source, target)]
+    both = [own[compared_rows(own)].astype(float) for own in (source, target)]
     distances, found = ks_distances(*both), dict[str, dict[str, Any]]()
     for feature in np.argsort(-distances, kind="stable"):
         column, place = owners[feature]

@@ -10,8 +10,9 @@ from jaxts.models.heads import HeadOutput
 from jaxts.models.parts import Variables
 from jaxts.refining.correction import softmax
 from jaxts.runner.baseline import baseline_logits, fit_baseline
+from jaxts.runner.columns import in_table_order, telling_columns
 from jaxts.runner.differences import moved_columns, oddness
-from jaxts.runner.exhibits import exhibits, shown_columns
+from jaxts.runner.exhibits import exhibits
 from jaxts.runner.inference import infer
 from jaxts.runner.prepared import Prepared
 from jaxts.runner.teaching import by_class
@@ -81,14 +82,17 @@ def make_excerpt(
     of_source, of_target = (own.astype("f") / size for own in (of_source, of_target))
 
     ids = row_ids(target)
+    telling = telling_columns(schema, source)
+    columns = in_table_order(schema, telling)
     notes = Notes(
         [ids[row] for row in rows],
         candidates,
         reference,
-        list(shown_columns(schema)),
-        exhibits(schema, "target", target, shown, LARGE),
-        _typical(prepared, places, of_source),
+        columns,
+        exhibits(schema, "target", target, shown, LARGE, columns),
+        _typical(prepared, places, of_source, columns),
         moved_columns(schema, source.table, target.table) if schema.is_table else [],
+        telling,
     )
     return Excerpt(
         rows,
@@ -110,7 +114,9 @@ def _row_count(manifest: Manifest, width: int) -> int:
     return max(min(most, _USUAL_VALUES // width), min(SHOWN_ROWS, _MOST_VALUES // width))
 
 
-def _typical(prepared: Prepared, places: np.ndarray, features: np.ndarray) -> list[list[Exhibit]]:
+def _typical(
+    prepared: Prepared, places: np.ndarray, features: np.ndarray, columns: list[str]
+) -> list[list[Exhibit]]:
     """For each class, those of these source rows that are nearest to its mean."""
     schema, labels = prepared.manifest.schema, prepared.source[0].labels[places]
     each = max(1, min(_MOST_EXAMPLES, _EXAMPLES_IN_ALL // len(schema.classes)))
@@ -120,5 +126,5 @@ def _typical(prepared: Prepared, places: np.ndarray, features: np.ndarray) -> li
         distances = np.linalg.norm(features[own] - features[own].mean(axis=0), axis=1)
         chosen.append(own[distances.argsort(kind="stable")[:each]])
     rows = np.flatnonzero(~prepared.held_out)[places[np.concatenate(chosen)]]
-    shown = map(small, exhibits(schema, "source", prepared.inputs.source, rows))
+    shown = map(small, exhibits(schema, "source", prepared.inputs.source, rows, columns=columns))
     return [[next(shown) for _ in own] for own in chosen]

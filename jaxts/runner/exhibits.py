@@ -1,5 +1,6 @@
 """Rows as a person is shown them: a thumbnail, a text, or the cells of a table."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,25 +10,24 @@ from jaxts.data.arrays import chunks
 from jaxts.data.dataset import Dataset
 from jaxts.data.image_files import ImageFiles
 from jaxts.data.schema import Schema
-from jaxts.data.tables.encoding import MOST_SHOWN, as_written
-from jaxts.data.tables.table import numbered
+from jaxts.data.tables.encoding import as_written
 from jaxts.data.transforms.framing import Framing
 from jaxts.data.transforms.pixels import PixelRange
+from jaxts.runner.columns import cells_of
 from jaxts.store.exhibits import SMALL, Exhibit, Size, data_url, shortened
 
 _LONGEST_CELL = 60
 
 
-def shown_columns(schema: Schema) -> tuple[str, ...]:
-    """An embedding's numbers would tell nobody anything."""
-    if schema.encoding:
-        return schema.encoding.shown
-    is_narrow = schema.is_table and schema.width <= MOST_SHOWN
-    return (schema.columns or numbered(schema.width)) if is_narrow else ()
 
 
 def exhibits(
-    schema: Schema, domain: str, dataset: Dataset, rows: np.ndarray, size: Size = SMALL
+    schema: Schema,
+    domain: str,
+    dataset: Dataset,
+    rows: np.ndarray,
+    size: Size = SMALL,
+    columns: Sequence[str] = (),
 ) -> list[Exhibit]:
     own, parts = dataset.take(rows), dict[str, Any]()
     numbers = rows if own.numbers is None else own.numbers
@@ -37,13 +37,11 @@ def exhibits(
     if own.texts is not None:
         starts = (" | ".join(text[: 4 * size.letters] for text in row) for row in own.texts)
         parts["text"] = [shortened(" ".join(text.split()), size.letters) for text in starts]
-    if columns := shown_columns(schema):
-        is_plain = own.cells is None and own.width == len(columns)
-        if (cells := own.table if is_plain else own.cells) is not None:
-            parts["cells"] = [
-                [shortened(as_written(cell), _LONGEST_CELL) for cell in row]
-                for row in cells[:].tolist()
-            ]
+    if columns:
+        parts["cells"] = [
+            [shortened(as_written(cell), _LONGEST_CELL) for cell in row]
+            for row in cells_of(schema, own, columns)
+        ]
     return [dict(zip(parts, row, strict=True)) for row in zip(*parts.values(), strict=True)]
 
 

@@ -1,10 +1,13 @@
 """Making the views that the report shows."""
 
+import functools
+
 import numpy as np
 
 from jaxts.data.arrays import sample_rows, subset
 from jaxts.models.parts import Variables
 from jaxts.refining.correction import softmax
+from jaxts.runner.columns import in_table_order, telling_columns
 from jaxts.runner.exhibits import exhibits
 from jaxts.runner.inference import infer
 from jaxts.runner.prepared import Prepared
@@ -52,11 +55,19 @@ class Viewer:
             predicted[plotted],
             source_counts,
             counts,
-            {"step": step, "examples": examples},
+            {"step": step, "examples": examples, **self._columns},
         )
+
+    @functools.cached_property
+    def _columns(self) -> dict[str, list[str]]:
+        """The columns of the examples' cells, as an excerpt names them."""
+        schema = self._prepared.manifest.schema
+        telling = telling_columns(schema, self._prepared.inputs.source)
+        return {"columns": in_table_order(schema, telling), "telling": telling}
 
     def _show(self, places: np.ndarray) -> list[Exhibit]:
         if new := [place for place in places.tolist() if place not in self._shown]:
-            made = exhibits(self._prepared.manifest.schema, "target", self._target, self._rows[new])
+            schema, columns = self._prepared.manifest.schema, self._columns["columns"]
+            made = exhibits(schema, "target", self._target, self._rows[new], columns=columns)
             self._shown.update(zip(new, made, strict=True))
         return [self._shown[place] for place in places.tolist()]

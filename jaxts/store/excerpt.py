@@ -1,6 +1,7 @@
 """What a finished folder keeps of its data, so that labelling and the report need no network."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -23,6 +24,7 @@ class Notes(NamedTuple):
     exhibits: list[Exhibit]  # of the shown rows
     examples: list[list[Exhibit]]  # typical source rows of each class
     moved: list[dict[str, Any]]  # the columns that differ most between the domains
+    telling: Sequence[str] = ()  # the `columns`, by how well they tell the classes apart, if known
 
 
 @dataclasses.dataclass(frozen=True)

@@ -2,12 +2,15 @@
 
 import base64
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
 
+from jaxts.data.schema import Schema
+from jaxts.data.tables.encoding import MOST_SHOWN, Column
+from jaxts.data.tables.table import numbered
 from jaxts.store.views import largest_classes
 
 Exhibit = dict[str, Any]
@@ -23,6 +26,20 @@ SMALL, LARGE = Size(64, 300), Size(192, 3_000)  # as an example, and to be label
 _MOST_CLASSES = 400  # with examples; at two thumbnails each they stay under 4 MB
 _MOST_EXAMPLES = 4  # at each end of a class
 _LONGEST_ID = 120
+
+
+def columns_of(schema: Schema) -> Sequence[Column]:
+    """The columns of a table, or one for each feature of an array."""
+    if schema.encoding:
+        return schema.encoding.columns
+    return [*map(Column, schema.columns or numbered(schema.width))]
+
+
+def readable_columns(schema: Schema) -> list[str]:
+    """The names of the columns that a person can read. An embedding's would say nothing."""
+    if not (schema.encoding or (schema.is_table and schema.width <= MOST_SHOWN)):
+        return []
+    return [column.name for column in columns_of(schema) if column.kind not in ("text", "list")]
 
 
 def shortened(text: str, letters: int) -> str:

@@ -18,7 +18,7 @@ class View(NamedTuple):
     target_predicted: np.ndarray
     source_counts: np.ndarray  # [K] rows of each class
     target_counts: np.ndarray  # [K] predictions of each class
-    details: dict[str, Any]  # "step", and the "examples" of each class
+    details: dict[str, Any]  # "step", each class's "examples", and any "columns" and "telling"
 
     def save(self, path: Path) -> None:
         arrays = self._asdict()

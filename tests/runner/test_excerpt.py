@@ -54,7 +54,7 @@ def test_a_table_is_shown_as_it_was_written_and_by_what_moved():
     labels = {"label": np.arange(40) // 3 % 2}
     inputs = read_inputs(source.assign(**labels), target.assign(**labels, secret="x"))
     schema = Schema.of(inputs)
-    assert exhibits(schema, "target", inputs.target, np.array([0, 11])) == [
+    assert exhibits(schema, "target", inputs.target, np.array([0, 11]), columns=list(source)) == [
         {"id": "row 0", "cells": ["", "pilot", "0"]},
         {"id": "row 11", "cells": ["134.5", "nurse", "2"]},
     ]
