@@ -10,7 +10,9 @@ from pathlib import Path
 from jaxts.data.answers import NONE_OF_THESE, NOT_SURE, spelling_of
 from jaxts.data.arrays import digest
 from jaxts.data.spreadsheets import guarded
+from jaxts.report.names import abridged
 from jaxts.report.rendering import rendered
+from jaxts.store.exhibits import readable_columns
 from jaxts.store.sheet import Sheet
 
 
@@ -26,8 +28,13 @@ def labelling_page(sheet: Sheet, folder: Path) -> str:
         file=f"{sheet.name}.csv",
         folder=shlex.quote(str(folder)),
         exhibits=sheet.exhibits,
-        columns=notes.columns,
-        classes=[*zip(classes, map(guarded, classes), examples, strict=False)],
+        columns=abridged(notes.columns),
+        all_columns=len(readable_columns(sheet.schema)),
+        are_telling=bool(notes.telling),
+        classes=[
+            {"label": label, "name": name, "value": guarded(label), "examples": own}
+            for label, name, own in zip(classes, abridged(classes), examples, strict=False)
+        ],
         others=others,
         lines=lines,
         storage=digest([lines, classes, sheet.schema.target.sha256]),

@@ -5,9 +5,16 @@ import pandas as pd
 import pytest
 
 import jaxts
+from tests.samples import TINY, save_images, shifted_bars
 from tests.tiny_backbones import reviews, tiny
 
 NAMES = ['<script>document.title="hit"</script>', '"><img src=http://127.0.0.1:9/x>', "{{ 7*7 }}"]
+LONG_NAMES = [
+    f"A complaint about the delivery of an order that was placed online, paid for in advance and "
+    f"sent by the usual carrier, and which then came {state}, as the customer said on the telephone"
+    for state in ("broken", "late", "wet")
+]
+PHONE, PHONE_HEIGHT = 360, 560
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +33,8 @@ def open_page(browser):
     events, pages = [], []
 
     def open_page(path, width, media="screen", **options):
-        page = browser.new_page(viewport={"width": width, "height": 720}, **options)
+        height = PHONE_HEIGHT if width == PHONE else 720
+        page = browser.new_page(viewport={"width": width, "height": height}, **options)
         page.on("request", lambda own: own.url == path.as_uri() or events.append(own.url))
         page.on("console", lambda message: events.append(message.text))  # a blocked request
         page.on("pageerror", lambda error: events.append(str(error)))
@@ -57,22 +65,55 @@ def many_classes(tmp_path_factory):
     ).folder
 
 
+def marked_up_table(seed):
+    """Two classes of texts beside other columns, with markup in all that is text."""
+    own, random = reviews(40, seed), np.random.default_rng(seed)
+    is_first = own.label == own.label.min()
+    cells = {
+        "id": [f'</script>"é, {row}' for row in own.index],
+        "text": f"={NAMES[0]} " + own.text,
+        "<i>size</i>": random.normal(seed + 3 * is_first),
+        "kind": random.choice(["<i>odd</i>", "@even"], 40),
+        "label": np.where(is_first, "=1+1", NAMES[1]),
+    }
+    return pd.DataFrame(cells)
+
+
 @pytest.fixture(scope="session")
 def marked_up(tmp_path_factory):
-    """A run on two classes of texts beside other columns, with markup in all that is text."""
-
-    def table(seed):
-        own, random = reviews(40, seed), np.random.default_rng(seed)
-        cells = {
-            "id": [f'</script>"é, {row}' for row in own.index],
-            "text": f"={NAMES[0]} " + own.text,
-            "<i>size</i>": random.normal(seed, size=40),
-            "kind": random.choice(["<i>odd</i>", "@even"], 40),
-            "label": np.where(own.label == own.label.min(), "=1+1", NAMES[1]),
-        }
-        return pd.DataFrame(cells)
-
     out = tmp_path_factory.mktemp("marked up")
     with tiny("minilm", tmp_path_factory.mktemp("weights")) as weights:
         options = {"method": "logistic", "backbone_weights": weights, "progress": False}
-        return jaxts.fit(table(0), table(1), out=out, **options).folder
+        return jaxts.fit(marked_up_table(0), marked_up_table(1), out=out, **options).folder
+
+
+def wide_table(seed):
+    """50 columns, of which only the last three tell the classes apart."""
+    random, classes = np.random.default_rng(seed), np.arange(150) % 3
+    cells = random.normal(size=(150, 50))
+    cells[:, -3:] += 3 * np.eye(3)[classes]
+    table = pd.DataFrame(cells.round(2), columns=[f"sensor {n}" for n in range(50)])
+    return table.assign(label=np.array(LONG_NAMES)[classes])
+
+
+@pytest.fixture(scope="session")
+def wide_teacher(tmp_path_factory):
+    out = tmp_path_factory.mktemp("wide")
+    return jaxts.fit(wide_table(0), wide_table(1), method="teacher", out=out, progress=False).folder
+
+
+@pytest.fixture(scope="session")
+def averaged_search(tmp_path_factory):
+    space = [{"method": name} for name in ("logistic", "teacher", "adabn")]
+    options = {"space": space, "steps": 40, "eval_every": 10, "progress": False}
+    out = tmp_path_factory.mktemp("averaged")
+    return jaxts.adapt(wide_table(0), wide_table(1), out=out, **options).folder
+
+
+@pytest.fixture(scope="session")
+def photo_search(tmp_path_factory):
+    """A search on pixels, whose target is a folder of files."""
+    (source, (images, _)), folder = shifted_bars(), tmp_path_factory.mktemp("photos")
+    target = save_images(folder / "target", images)
+    options = {"space": [{"method": "adabn"}], "progress": False, **TINY}
+    return jaxts.adapt(source, target, out=folder / "search", **options).folder
