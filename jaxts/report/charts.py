@@ -29,7 +29,7 @@ class Marks(NamedTuple):
     """Steps to point out on each curve."""
 
     last: int
-    ramps_end: float
+    too_early: float  # before it, no checkpoint can be chosen
     saturation: int | None
     chosen: int
 
@@ -52,7 +52,7 @@ def curve(title: str, series: Series, baseline: Series, marks: Marks) -> dict[st
         "baseline": [(x(step), y(value)) for step, value in baseline],
         "y_ticks": [(y(tick), f"{tick:.5g}") for tick in ticks],
         "x_ticks": [(x(step), f"{step:,}") for step in sorted({0, last // 2, last})],
-        "ramps_end": x(marks.ramps_end),
+        "too_early": x(marks.too_early),
         "saturation": marks.saturation and x(marks.saturation),
         "chosen": [(x(step), y(value)) for step, value in series if step == marks.chosen],
     }

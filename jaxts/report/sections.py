@@ -5,71 +5,84 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from jaxts.config.manifest import Manifest
 from jaxts.report import charts
+from jaxts.report.figures import FIGURES, parts_of
+from jaxts.report.names import abridged
 from jaxts.selection.guards import Guards
 from jaxts.selection.records import Evaluation, Records, Spent
+from jaxts.selection.rules import AVERAGE
 from jaxts.selection.saturation import settled_window
 from jaxts.store.views import View
 
 
 def curves(
     manifest: Manifest,
+    rule: str,
     evaluations: Sequence[Evaluation],
     chosen: Evaluation,
     baseline: Sequence[Evaluation] = (),
-) -> dict[str, Any]:
-    """`baseline` is drawn beside the scores and the oracle."""
-    trial = manifest.trials[chosen.trial]
-    steps, window = trial.plan.steps, settled_window(Guards(manifest).passing(evaluations))
-    saturation = window[-1].step if window else None
-    marks = charts.Marks(steps, trial.ramps_end * steps, saturation, chosen.step)
+) -> dict[str, Any] | None:
+    """The figures that chose the checkpoint, beside those of `baseline`, and the losses.
 
-    def curve(key: str, title: str, factor: float = 1, rival: Any = baseline) -> dict[str, Any]:
+    There are none if no figure chose it, as for an average or an only checkpoint.
+    """
+    if rule == AVERAGE or len(evaluations) < 2:
+        return None
+    trial = manifest.trials[chosen.trial]
+    steps, passing = trial.plan.steps, Guards(manifest).passing(evaluations)
+    window = () if manifest.is_search else settled_window(passing)
+    too_early = max(trial.ramps_end, trial.plan.choose_after) * steps
+    marks = charts.Marks(steps, too_early, window[-1].step if window else None, chosen.step)
+    factors = {"mutual_information": 1 / math.log(len(manifest.schema.classes))}
+
+    def curve(key: str, title: str, rival: Sequence[Evaluation]) -> dict[str, Any]:
+        factor, unit = (100, ", %") if key.endswith("accuracy") else (factors.get(key, 1), "")
         series = (
             [(e.step, factor * e.values[key]) for e in es if key in e.values]
             for es in (evaluations, rival)
         )
-        return charts.curve(title, next(series), next(series), marks)
+        return charts.curve(title + unit, next(series), next(series), marks)
 
-    keys = {key: None for evaluation in evaluations for key in evaluation.values}
+    keys = [rule, "hopkins", "mutual_information", "uniformity"]
+    keys = parts_of(rule, [chosen]) if manifest.is_search else keys
+    scores = {key: curve(key, FIGURES[key].title, baseline) for key in (*keys, "oracle_accuracy")}
+    scores = {key: chart for key, chart in scores.items() if len(chart["line"]) > 1}
+    losses = [
+        curve(key, key.removeprefix("loss_").replace("_", " "), ())
+        for key in chosen.values
+        if key.startswith("loss_")
+    ]
     return {
-        "scores": [
-            curve("transfer_score", "Transfer Score = H + M − U"),
-            curve("hopkins", "H: clustering of features"),
-            curve(
-                "mutual_information",
-                "M: sure, varied predictions",
-                1 / math.log(len(manifest.schema.classes)),
-            ),
-            curve("uniformity", "U: uneven class weights"),
-        ],
-        "oracle": "oracle_accuracy" in keys and curve("oracle_accuracy", "Oracle accuracy, %", 100),
-        "losses": [
-            curve(key, key.removeprefix("loss_").replace("_", " "), rival=())
-            for key in keys
-            if key.startswith("loss_")
-        ],
+        "scores": [*scores.values()],
+        "figures": [FIGURES[key] for key in scores],
+        "losses": [chart for chart in losses if len(chart["line"]) > 1],
         "marks": marks,
-        "has_baseline": bool(baseline),
+        "has_baseline": len(baseline) > 1,
     }
 
 
-def pictures(
-    manifest: Manifest, before: View | None, after: View | None, before_title: str
-) -> dict[str, Any] | None:
-    if after is None:
+def pictures(manifest: Manifest, views: dict[str, View | None]) -> dict[str, Any] | None:
+    """The plots of the titled views. The last is the chosen model's, and colours the target."""
+    *_, after = views.values()
+    if after is None or not _has_spread(after):
         return None
-    names, colors = manifest.schema.classes, charts.class_colors(after.source_counts)
-    views = {before_title: before, f"After: step {after.details['step']:,}": after}
+    names, colors = abridged(manifest.schema.classes), charts.class_colors(after.source_counts)
     return {
         "scatters": {
             title: charts.scatter(view, after.target_predicted, colors)
             for title, view in views.items()
-            if view is not None
+            if view is not None and _has_spread(view)
         },
         "legend": [(names[index], color) for index, color in colors.items()],
     }
+
+
+def _has_spread(view: View) -> bool:
+    """Whether its plot would be more than one spot."""
+    return bool((np.ptp(np.concatenate([view.source_features, view.target_features]), 0) > 0).any())
 
 
 def throughput(manifest: Manifest, records: Records) -> str:

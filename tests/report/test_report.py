@@ -15,8 +15,12 @@ from sklearn.metrics import silhouette_score
 
 import jaxts
 from jaxts.cli.main import main
-from jaxts.report import charts
+from jaxts.data.inputs import read_inputs
+from jaxts.data.schema import Schema
+from jaxts.report import balance, charts
 from jaxts.report.charts import embed
+from jaxts.report.names import abridged
+from jaxts.runner.columns import cells_of, telling_columns
 from jaxts.store.views import View
 from tests.samples import metrics, shifted_bars
 
@@ -84,7 +88,7 @@ def test_a_search_shows_its_verdict_trials_and_rejections(finished_search, tmp_p
     for fact in (f"Verdict: {finished_search.verdict}", *finished_search.reasons, "e+30) diverged"):
         assert fact in text
     places = [
-        text.index(f"{row['transfer_score']:.3f} {row['bnm']:.3f}")
+        text.index(f"{row['combined']:.3f} {row['transfer_score']:.3f}")
         for row in finished_search.ranking
     ]
     assert places == sorted(places)
@@ -103,7 +107,7 @@ def test_curves_put_values_and_marks_where_the_axes_say(finished_run):
     read_off = np.interp(ys, heights, np.array(labels, float))
     np.testing.assert_allclose(read_off, [value for _, value in series], atol=2e-3)
     assert (chart["saturation"], chart["chosen"]) == (xs[4], [chart["line"][3]])
-    assert xs[0] < chart["ramps_end"] < xs[1]
+    assert xs[0] < chart["too_early"] < xs[1]
 
 
 @given(st.lists(st.floats(width=32), min_size=1, max_size=5), st.integers(1, 400))
@@ -131,7 +135,43 @@ def test_it_shows_a_class_that_the_source_lacks_and_the_column_that_moved(tmp_pa
     source, target = table(3, 0), table(4, 1)
     jaxts.fit(source, target[list("abcd")], method="teacher", out=tmp_path, progress=False)
     odd, moved = text_of(tmp_path).split("Rows least like any")[1].split("Columns that moved most")
-    shown = [int(row) for row in re.findall(r"row (\d+):", odd)]
+    shown = [int(row) for row in re.findall(r"row (\d+) ?\d,", odd)]
     assert target.label[shown].tolist() == [3] * 12
     assert 15 < float(re.search(r"([\d.]+)% of the target lies further", odd)[1]) < 30
     assert re.search(rf"Target ?d ?{ks_2samp(source.d, target.d).statistic:.1%}", moved)
+
+
+@given(st.lists(st.lists(st.sampled_from(["a long stretch of words " * 3, "x", "y", " "]))))
+def test_names_that_differ_still_do_when_they_are_abridged(parts):
+    names = {*map("".join, parts)}
+    assert len({*abridged(names)}) == len(names)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "changed"),
+    [
+        ([940, 40, 20], [960, 20, 20], ["b"]),  # a rare class is halved
+        ([500, 400, 100], [620, 280, 100], ["b", "a"]),
+        ([500, 496, 4], [520, 478, 2], []),
+    ],
+)
+def test_which_changes_of_balance_are_worth_a_notice(before, after, changed):
+    found = balance.compared([*"abc"], np.ones(3), np.array(after), np.array(before))
+    assert [name for name, *_ in found["changed"]] == changed
+
+
+def test_columns_of_any_kind_are_shown_from_the_end_of_a_wide_table():
+    random = np.random.default_rng(0)
+    labels, slips = random.integers(2, size=200), random.random((3, 200)) < 0.2
+    late = {
+        "job": np.array(["cook", "nurse"])[labels ^ slips[0]],
+        "smokes": np.array(["no", "yes"])[labels ^ slips[1]],
+        "since": np.array(["2020-01-31", "2021-06-01"])[labels ^ slips[2]],
+        "dose": np.where(np.arange(200) % 9, (labels + random.normal(size=200)).round(2), np.nan),
+    }
+    table = pd.DataFrame(random.normal(size=(200, 60))).add_prefix("x").assign(**late)
+    inputs = read_inputs(table.assign(label=labels), table)
+    schema = Schema.of(inputs)
+    assert {*telling_columns(schema, inputs.source)[:4]} == {*late}
+    shown = [[*map(str, row)] for row in cells_of(schema, inputs.target, [*late])]
+    assert shown == [[str(own).replace("nan", "") for own in row] for row in table[[*late]].values]
