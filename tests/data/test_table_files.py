@@ -1,12 +1,14 @@
 """Tables as people and programs save them."""
 
 import bz2
+import csv
 import datetime
 import gzip
 import io
 import json
 import lzma
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -17,7 +19,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxts import InputError
-from jaxts.data.formats.text import read_text
+from jaxts.data.formats.records import is_filled, records
+from jaxts.data.formats.text import Text, read_text
 from jaxts.data.reading import read
 from tests.data.tables import by_name, inputs_of
 
@@ -110,13 +113,56 @@ def test_western_letters_survive(load, label, charset):
 
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\ufeff")))
 def test_utf_8_is_never_taken_for_a_code_page(save, text):
-    assert read_text(save(f"a,{text}")).content.decode() == f"a,{text}"
+    assert read_text(save(f"{text},a")).content.decode() == f"{text},a"
 
 
 def test_another_code_page_gets_a_note_and_has_a_flag(load):
     content = "a,label\n1,кот\n2,пёс\n".encode("cp1251")
     assert "--charset" in load(content).notes[0]
     assert load(content, charset="cp1251").labels.tolist() == ["кот", "пёс"]
+
+
+@pytest.mark.parametrize(
+    "charset", ["iso-2022-jp", "shift_jis", "gbk", "hz", "utf-7", "utf-16-le", "utf-32-be", "utf-8"]
+)
+@pytest.mark.parametrize("large_bytes", [0, 2**22])
+def test_a_charset_that_the_user_names_is_used(load, monkeypatch, charset, large_bytes):
+    monkeypatch.setattr("jaxts.data.formats.text._LARGE_BYTES", large_bytes)
+    table = load("a,label\n1,猫\n2,犬\n".encode(charset), charset=charset)
+    assert (table.labels.tolist(), table.notes) == (["猫", "犬"], ())
+
+
+def test_a_named_charset_must_fit_unless_the_file_states_its_own(load):
+    text = "label,a\nкот,1\nпёс,2\n"
+    for stated in ("utf-8-sig", "utf-16"):
+        assert load(text.encode(stated), charset="cp1251").labels.tolist() == ["кот", "пёс"]
+    with pytest.raises(InputError, match=r"t\.csv: cannot be read as text in utf-8"):
+        load(text.encode("cp1251"), charset="utf-8")
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+@pytest.mark.parametrize("header", [slice(None), slice(1, None)])
+def test_lines_that_are_each_one_cell_get_that_as_the_cause(load, separator, header):
+    lines = CLEAN.replace(",", separator).splitlines()[header]
+    files = {
+        "t.csv": "".join(f'"{line}"\n' for line in lines),
+        "t.xlsx": workbook(data=[[line] for line in lines]),
+    }
+    for file, content in files.items():
+        with pytest.raises(InputError, match=r"each row is a single cell, .* quotation marks"):
+            load(content, file=file)
+
+
+def test_one_column_may_hold_decimal_commas(load):
+    assert load('"1,5"\n"2,25"\n', "optional").x.tolist() == [[1.5], [2.25]]
+
+
+@pytest.mark.parametrize("cell", ["north\n", "north\n,\nsouth", "\n , \n\nx"])
+def test_only_a_blank_row_gets_the_note_on_blank_rows(load, cell):
+    text = f'a,label,place,zone\n1,7,"{cell}",\n2,8,east,a\n'
+    assert load(text).notes == ()
+    (note,) = load(f"{text},,,\n3,7,east,a\n").notes
+    assert note.endswith(f"left out rows with no value, as on line {text.count(chr(10)) + 1}")
 
 
 @pytest.mark.parametrize(
@@ -131,7 +177,7 @@ def test_another_code_page_gets_a_note_and_has_a_flag(load):
         (CLEAN + "1,2\n", "line 4 has 2 cells"),
         ("label,a,b\n7,1,2\n8,3\n", "line 3 has 2 cells"),
         (CLEAN + '"1,5",2,3,7\n', "line 4, column 'a' holds '1,5', which has another decimal mark"),
-        (CLEAN + '"1,2,3,7\n1,2,3,8\n1,2\n', "line 4 opens a quotation"),
+        (CLEAN + '"1,2,3,7\n1,2,3,8\n1,2\n', "line 6 has 2 cells"),
         ("a,label\n$1,7\n€2,8\n", "line 3, .* another currency"),
         (CLEAN.replace("b,c", "a,c"), "the header repeats 'a'"),
         (CLEAN.replace("b,c", ",c"), "column 2 has values but no name"),
@@ -202,6 +248,23 @@ def test_a_stray_quotation_mark_costs_no_row(load, separator, remarks):
     text = "a|note|label\n" + "".join(f"{i % 9}|{cell}|{i % 2}\n" for i, cell in enumerate(cells))
     table = load(text.replace("|", separator), ignore_column="note")
     assert table.x[:, 0].tolist() == [i % 9 for i in range(700)]
+
+
+def test_stray_quotation_marks_on_the_last_lines_cost_no_row(load):
+    table = load('a,note,label\n1,x,7\n2,"odd,8\n3,ends",7\n', ignore_column="note")
+    assert table.x.tolist() == [[1], [2], [3]]
+
+
+@given(
+    st.lists(st.lists(st.text('a ,;"\n', max_size=5), min_size=2, max_size=2), min_size=1),
+    st.sampled_from(",;"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_rows_are_split_as_the_csv_module_wrote_them(rows, separator, quoting):
+    rows = [["p", "q"], *([f"<{cell}>" for cell in cells] for cells in rows)]
+    csv.writer(file := io.StringIO(), delimiter=separator, quoting=quoting).writerows(rows)
+    text = Text(Path("t.csv"), file.getvalue().replace("\r", "").encode())
+    assert [cells for _, cells in records(text, separator) if is_filled(cells)] == rows
 
 
 def test_a_long_cell_of_several_lines_is_one_cell(load):

@@ -17,7 +17,7 @@ from typing import Any
 
 from jaxts.data.faults import blamed_on
 from jaxts.data.formats.header import Known, Start, find_start, is_units
-from jaxts.data.formats.records import NO_SEPARATOR, Record, has_stray_quotes, records, separator_of
+from jaxts.data.formats.records import NO_SEPARATOR, Record, is_filled, records, separator_of
 from jaxts.data.formats.sentences import from_heading, holds_only_texts
 from jaxts.data.formats.text import Text
 from jaxts.data.tables import numbers
@@ -38,12 +38,8 @@ def read_delimited(text: Text, known: Known, separator: str | None = None) -> Ta
         separator, known = NO_SEPARATOR, known._replace(header=header)
     else:
         text = _without_totals(text, separator)
-    first = _first_rows(records(text, separator, by_line=True))
-    if not first:
+    if not (first := _first_rows(row for row in records(text, separator) if is_filled(row[1]))):
         raise InputError(f"{name}: is empty")
-    top = first[find_start(name, first, known._replace(header=True)).titles][0]
-    if not has_stray_quotes(text, separator, top, len(first)):
-        first = _first_rows(records(text, separator))
     start = find_start(name, first, known)
     below = first[start.titles + (start.header is not None) :]
     if start.header and len(below) > 2 and is_units(below[0][1], below[1][1]):
@@ -54,6 +50,8 @@ def read_delimited(text: Text, known: Known, separator: str | None = None) -> Ta
     if not below:
         raise InputError(f"{name}: has no rows below its header")
     decimal, top = _decimal_of(below), first[start.titles][0]
+    if start.width == 1 and decimal != "," and len(known.columns) != 1:
+        _check_is_split(name, [cells[start.margin] for _, cells in first[start.titles :]])
     if separator == "," and decimal != ",":  # the commas are taken, so points are decimal
         native: str | None = "."
     else:
@@ -77,6 +75,14 @@ def _without_totals(text: Text, separator: str) -> Text:
         return text
     note = f"{text.path}: left out the last row, {word.decode()[:40]!r}"
     return Text(text.path, content[:start], (*text.notes, note))
+
+
+def _check_is_split(name: str, column: list[str]) -> None:
+    """A spreadsheet that expects another separator puts each line of a CSV in one cell."""
+    for mark in "\t;|,":
+        if column[1:] and min(cell.count(mark) for cell in column) >= column[0].count(mark) > 0:
+            advice = f"remove the quotation marks around each line, or split the column at {mark!r}"
+            raise InputError(f"{name}: each row is a single cell, as {column[0][:40]!r}; {advice}")
 
 
 def _first_rows(found: Iterator[Record]) -> list[Record]:
@@ -111,23 +117,9 @@ class _Body:
 
     def load(self, as_text: Collection[int]) -> Body:
         with blamed_on(self.text.path, "a table"):
-            if (columns := self._as_it_is(as_text)) is not None:
-                return Body(columns, self._where)
-            content, short_row = self._tidied()
-            columns = self._parsed(content, ",", self.start.width, as_text)
-        return Body(columns, self._where, short_row, self._blank_rows())
+            return self._as_it_is(as_text) or self._tidied(as_text)
 
-    def _blank_rows(self) -> tuple[str, ...]:
-        """A note, if any lie between other rows, since they then move the rows' numbers."""
-        gaps = re.escape(f' "{self.separator}'.encode())
-        least = self.separator != NO_SEPARATOR  # in one column, an empty line may be a row
-        pattern = rb"\n[%s]{%d,}\n+[%s]*[^\n%s]" % (gaps, least, gaps, gaps)
-        found = re.search(pattern, self.text.content)
-        line = self.text.occurrences("\n", 0, found.start()) + 2 if found else 0
-        note = f"{self.text.path}: left out rows with no value, as on line {line}"
-        return (note,) if line > self.first[0] else ()
-
-    def _as_it_is(self, as_text: Collection[int]) -> list[Any] | None:
+    def _as_it_is(self, as_text: Collection[int]) -> Body | None:
         """None unless each line is a plain row."""
         import pandas as pd
 
@@ -160,15 +152,21 @@ class _Body:
             or (has_blanks(columns[-1]) and (quoted or count(self.separator) != rows * (cells - 1)))
             or (all(map(has_blanks, columns)) and blank_row.search(content, len(above)))
         )
-        return None if untidy else columns[margin : margin + width]
+        return None if untidy else Body(columns[margin : margin + width], self._where)
 
-    def _tidied(self) -> tuple[bytes, str | None]:
-        """The rows as a plain CSV, and a message if any of them stops before the last column."""
+    def _tidied(self, as_text: Collection[int]) -> Body:
+        """The rows are checked and written as a plain CSV, for pandas to read."""
         (_, _, margin, width), short_row = self.start, None
         writer = csv.writer(tidy := io.StringIO(), lineterminator="\n")
+        blank_line, notes = 0, tuple[str, ...]()
         for line, cells in self._rows():
+            if not is_filled(cells):  # an empty line is a row only in a table of one column
+                blank_line = blank_line or (line if len(cells) > 1 or width == 1 else 0)
+                continue
+            if blank_line and not notes:  # between other rows, it moves their numbers
+                notes = (f"{self.text.path}: left out rows with no value, as on line {blank_line}",)
             own, outside = cells[margin : margin + width], cells[:margin] + cells[margin + width :]
-            if (crowded := any(map(str.strip, outside))) or len(own) < width:
+            if (crowded := is_filled(outside)) or len(own) < width:
                 message = (
                     f"{self.text.path}: line {line} has {len(cells)} cell{'s' * (len(cells) > 1)}, "
                     f"but line {self.top} has {margin + width} columns"
@@ -178,7 +176,8 @@ class _Body:
                 short_row = short_row or message
                 own.append("")
             writer.writerow(own)
-        return tidy.getvalue().encode(), short_row
+        columns = self._parsed(tidy.getvalue().encode(), ",", width, as_text)
+        return Body(columns, self._where, short_row, notes)
 
     def _parsed(
         self, file: Path | bytes, separator: str, cells: int, as_text: Collection[int], top: int = 0
@@ -214,14 +213,9 @@ class _Body:
         content = self.text.content
         return content.find(b'"', content.find(b"\n")) >= 0 or self.start.header is None
 
-    @functools.cached_property
-    def _by_line(self) -> bool:
-        quoted = self.text.content.find(b'"') >= 0
-        return quoted and has_stray_quotes(self.text, self.separator, self.first[0])
-
     def _rows(self) -> Iterator[Record]:
-        found = records(self.text, self.separator, by_line=self._by_line)
-        return (record for record in found if record[0] >= self.first[0])
+        return (row for row in records(self.text, self.separator) if row[0] >= self.first[0])
 
     def _where(self, row: int) -> str:
-        return f"line {next(itertools.islice(self._rows(), row, None))[0]}"
+        lines = (line for line, cells in self._rows() if is_filled(cells))
+        return f"line {next(itertools.islice(lines, row, None))}"

@@ -11,7 +11,7 @@ import numpy as np
 from jaxts.data.dataset import listed
 from jaxts.data.formats.header import Known
 from jaxts.data.formats.image_lists import unquoted
-from jaxts.data.formats.records import records, separator_of
+from jaxts.data.formats.records import is_filled, records, separator_of
 from jaxts.data.formats.text import Text
 from jaxts.data.image_files import is_image
 from jaxts.data.labels import column_labels, meaning
@@ -38,7 +38,7 @@ def listed_labels(text: Text, rows: int, options: ReadOptions) -> np.ndarray:
 def is_keyed(text: Text, known: Known) -> bool:
     """Whether it is a table, and not a list of labels that hold commas or spaces."""
     separator = separator_of(text)
-    rows = [cells for _, cells in records(text, separator, by_line=True)]
+    rows = [cells for _, cells in records(text, separator) if is_filled(cells)]
     if 2 * sum(len(cells) > 1 for cells in rows) <= len(rows):
         return False
     if separator == " ":  # as in "first class", unless lines start with a file name or an id

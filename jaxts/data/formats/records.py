@@ -1,21 +1,17 @@
 """Splitting text into rows of cells, with the line that each row starts on."""
 
 import collections
-import csv
-import itertools
 import operator
 import re
 from collections.abc import Iterator
 
 from jaxts.data.formats.text import Text
-from jaxts.errors import InputError
 
 Record = tuple[int, list[str]]
 
 _SEPARATORS = "\t;|, "  # the comma loses a tie, since it may be a decimal mark; so does the space
 _FIRST_LINES = 30
 NO_SEPARATOR = "\0"  # for a table of one column
-_LONGEST_CELL = 2**31 - 1
 
 
 def first_lines(text: Text) -> list[str]:
@@ -53,79 +49,50 @@ def _is_aligned(lines: list[str]) -> bool:
     return regular and len(rows) > 1 and (len(by_tabs) > 1 or 2 * max(by_tabs) < len(rows[0]))
 
 
-def records(text: Text, separator: str, *, by_line: bool = False) -> Iterator[Record]:
-    """The rows that are not blank. `by_line` lets no quotation run on past the end of its line."""
-    csv.field_size_limit(_LONGEST_CELL)
-    found = _by_line(text, separator) if by_line else _as_quoted(text, separator)
-    return (record for record in found if any(cell.strip() for cell in record[1]))
+def records(text: Text, separator: str) -> Iterator[Record]:
+    """All rows, even blank ones. A quotation mark that does not enclose a cell is just text."""
+    unsure = True
+    for line, cells in _split(text, separator, by_line=False):
+        if unsure and "\n" in "".join(cells):  # two stray marks look like a cell of several lines
+            if _are_rows(text, separator, line):
+                yield from (row for row in _split(text, separator, by_line=True) if row[0] >= line)
+                return
+            unsure = False
+        yield line, cells
 
 
-def has_stray_quotes(text: Text, separator: str, first_line: int, most: int | None = None) -> bool:
-    """Whether each line is a whole row, so that an open quotation mark is just text."""
+def is_filled(cells: list[str]) -> bool:
+    return any(map(str.strip, cells))
+
+
+def _split(text: Text, separator: str, *, by_line: bool) -> Iterator[Record]:
+    """The `csv` module would let one stray quotation mark swallow the rows below it."""
+    marks, gap = (" \t", "[ \t]++") if separator == " " else (separator, f"[{separator}] *+")
+    inside = '[^"\n]' if by_line else '[^"]'
+    cell = rf'(?:"((?:{inside}++|"")*+)" *?(?![^{marks}\n])|([^{marks}\n]*+))'
+    next_cell, line = re.compile(gap + cell), 1
+    for row in re.finditer(rf'[^"\n]*+\n| *+{cell}(?:{gap}{cell})*+\n?'.encode(), text.content):
+        written = row[0].decode().removesuffix("\n").strip(marks if separator == " " else " ")
+        if '"' in written:
+            found = next_cell.findall(separator + written)
+            yield line, [plain or quoted.replace('""', '"') for quoted, plain in found]
+        else:
+            yield line, written.split(None if separator == " " else separator)
+        line += row[0].count(b"\n")
+
+
+def _are_rows(text: Text, separator: str, first_line: int) -> bool:
+    """Whether each line from this one on is a whole row, with a cell like other rows'."""
     if separator == NO_SEPARATOR:  # any line passes for a row, but a table's cell may have several
         return not text.is_table
-    found = (cells for line, cells in records(text, separator, by_line=True) if line >= first_line)
-    rows: list[list[str]] = []
-    for cells in itertools.islice(found, most):
-        if rows and len(cells) != len(rows[0]):
+    rows, width = [], 0
+    for line, cells in _split(text, separator, by_line=True):
+        if line >= first_line and is_filled(cells) and len(cells) != (width := width or len(cells)):
             return False
-        rows.append(cells)
-    # A cell of several lines may hold as many commas as a row has, but hardly as many tabs.
-    return separator == "\t" or _are_alike(rows) or not _is_strict(text, separator)
-
-
-def _are_alike(rows: list[list[str]]) -> bool:
-    """Whether each row with a lone quotation mark has a number or a cell that plain rows have."""
-    lone = [cells for cells in rows if "".join(cells).count('"') % 2]
-    if not lone:
-        return True
-    plain = (cells for cells in rows if '"' not in "".join(cells))
-    usual = [{*map(_without_digits, column)} for column in zip(*plain, strict=True)]
-    return all(any(map(operator.contains, usual, map(_without_digits, cells))) for cells in lone)
-
-
-def _without_digits(cell: str) -> str:
-    return re.sub(r"\d+", "0", cell)
-
-
-def _is_strict(text: Text, separator: str) -> bool:
-    try:
-        collections.deque(_reader(text.lines(), separator, strict=True), maxlen=0)
-    except csv.Error:
-        return False
-    return True
-
-
-def _reader(lines: Iterator[str], separator: str, *, strict: bool) -> "csv.Reader":  # type: ignore[name-defined]
-    if separator == " ":
-        lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-
-
-def _as_quoted(text: Text, separator: str) -> Iterator[Record]:
-    last = ""
-
-    def lines() -> Iterator[str]:
-        nonlocal last
-        for last in text.lines():  # noqa: UP028
-            yield last
-
-    reader, start = _reader(lines(), separator, strict=False), 1
-    for cells in reader:
-        # A cell of several lines is trusted only if its closing mark stands where one should.
-        if reader.line_num > start and not re.search(rf'" *(?:{re.escape(separator)}|$)', last):
-            raise InputError(f"{text.path}: line {start} opens a quotation that is not closed")
-        yield start, cells
-        start = reader.line_num + 1
-
-
-def _by_line(text: Text, separator: str) -> Iterator[Record]:
-    for number, line in enumerate(text.lines(), 1):
-        line = line.rstrip("\n")
-        padded = (
-            re.sub(rf'" +(?={re.escape(separator)}|$)', '"', line) if separator != " " else line
-        )
-        try:
-            yield number, next(_reader(iter([padded]), separator, strict=True), [])
-        except csv.Error:
-            yield number, line.split(None if separator == " " else separator)
+        rows.append([re.sub(r"\d+", "0", cell) for cell in cells])
+    plain = [cells for cells in rows if len(cells) == width and '"' not in "".join(cells)]
+    if separator == "\t":  # a cell may hold as many commas as a row has, but hardly as many tabs
+        return bool(plain)
+    usual = [*map(set, zip(*plain, strict=True))]
+    lone = (cells for cells in rows[first_line - 1 :] if "".join(cells).count('"') % 2)
+    return all(any(map(operator.contains, usual, cells)) for cells in lone)

@@ -1,6 +1,7 @@
 """A text file's content, whatever its compression, its charset and its line endings."""
 
 import bz2
+import codecs
 import contextlib
 import gzip
 import lzma
@@ -19,8 +20,8 @@ from jaxts.errors import InputError
 MAX_UNPACKED_BYTES = 2**31
 ANY_TEXT = (".txt", ".list", ".lst", ".dat", ".data", ".test", "")
 _PIECE_BYTES, _LARGE_BYTES = 2**16, 2**22
-_ASCII = bytes(range(128)).decode()
-_WESTERN = "cp1252"  # code pages cannot be told apart from the few letters that a table has
+_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_CHARSETS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # a table has too few letters to tell more
 
 
 class Text(NamedTuple):
@@ -38,8 +39,8 @@ class Text(NamedTuple):
         """With their endings."""
         return (line[0].decode() for line in re.finditer(rb"[^\n]*\n|[^\n]+", self.content))
 
-    def occurrences(self, character: str, start: int = 0, end: int | None = None) -> int:
-        return sum(piece.count(character.encode()) for piece in _pieces(self.content, start, end))
+    def occurrences(self, character: str, start: int) -> int:
+        return sum(piece.count(character.encode()) for piece in _pieces(self.content, start))
 
     def numbered_lines(self) -> Iterator[tuple[int, str]]:
         """Those that are not blank, stripped."""
@@ -47,49 +48,43 @@ class Text(NamedTuple):
 
 
 def read_text(path: Path, charset: str | None = None) -> Text:
-    """`charset` is that of a file which is not Unicode."""
-    with blamed_on(path, "text"):
+    """`charset` is the one that the user names. Only a file's byte-order mark overrules it."""
+    with blamed_on(path, f"text in {charset}" if charset else "text"):
         check_loaded_size(str(path), size := path.stat().st_size)
-        if size > _LARGE_BYTES and path.suffix.lower() not in _OPENERS:
+        if size > _LARGE_BYTES and not charset and path.suffix.lower() not in _OPENERS:
             with path.open("rb") as file:  # a copy in memory would add a quarter to the time
                 mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
             if all(p.isascii() and b"\r" not in p and b"\0" not in p for p in _pieces(mapped)):
                 return Text(path, mapped, is_as_stored=True)
-        stored = _unpacked(path)
-    content, notes = (stored, ()) if stored.isascii() else _as_utf_8(path, stored, charset)
+        stored, notes = _unpacked(path), tuple[str, ...]()
+        if charset and not stored.startswith(_BYTE_ORDER_MARKS):
+            content = stored.decode(charset).encode()
+        else:
+            content, notes = (stored, notes) if stored.isascii() else _as_utf_8(path, stored)
     if b"\0" in content:
-        raise InputError(f"{path}: is not text; if it is UTF-16, save it with a byte-order mark")
+        raise InputError(f"{path}: is not text, as it holds NUL bytes; for UTF-16, give --charset")
     is_as_stored = path.suffix.lower() not in _OPENERS and content == stored
     if b"\r" in content:
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return Text(path, content, notes, is_as_stored)
 
 
-def _pieces(content: bytes | mmap.mmap, start: int = 0, end: int | None = None) -> Iterator[bytes]:
-    end = len(content) if end is None else end
-    return (content[at : min(end, at + _PIECE_BYTES)] for at in range(start, end, _PIECE_BYTES))
+def _pieces(content: bytes | mmap.mmap, start: int = 0) -> Iterator[bytes]:
+    return (content[at : at + _PIECE_BYTES] for at in range(start, len(content), _PIECE_BYTES))
 
 
-def _as_utf_8(path: Path, stored: bytes, charset: str | None) -> tuple[bytes, tuple[str, ...]]:
-    import charset_normalizer
+def _as_utf_8(path: Path, stored: bytes) -> tuple[bytes, tuple[str, ...]]:
+    from charset_normalizer import from_bytes
 
-    readings = charset_normalizer.from_bytes(
-        stored,
-        cp_isolation=["utf_8", "utf_16", "utf_32", charset or _WESTERN],
-        threshold=1e6,  # a table is no prose, so no reading is too messy
-        preemptive_behaviour=False,
-    )
-    found = max(readings, key=lambda reading: reading.encoding.startswith("utf"), default=None)
+    # A table is no prose, so the first charset that decodes it wins, however messy it looks.
+    found = from_bytes(stored, 1, 1, cp_isolation=_CHARSETS, preemptive_behaviour=False).best()
     if found is None:
-        cause = f"is not text in UTF-8, UTF-16 or {charset or _WESTERN}"
-        raise InputError(f"{path}: {cause}; if it is in another, name that with --charset")
-    text = str(found)
-    if charset or found.encoding.startswith("utf"):
-        return text.encode(), ()
-    start = len(text) - len(text.lstrip(_ASCII))
-    example = listed(text[start : start + 12].splitlines()[:1])
+        raise InputError(f"{path}: is not text in UTF-8, UTF-16 or Windows-1252; give --charset")
+    if found.encoding != "cp1252":
+        return str(found).encode(), ()
+    example = listed(re.findall(r"[^\0-\x7f].{0,11}", str(found))[:1])
     note = f"{path}: read as Windows-1252, as in {example}; if that is garbled, give --charset"
-    return text.encode(), (note,)
+    return str(found).encode(), (note,)
 
 
 def plain_suffix(path: Path) -> str:
