@@ -11,11 +11,13 @@ from jaxts.data.dataset import Dataset, from_arrays, listed
 from jaxts.data.formats import sheets
 from jaxts.data.formats.delimited import read_delimited
 from jaxts.data.formats.folders import read_folder, splits_among
-from jaxts.data.formats.frames import PARQUET, read_frame, read_parquet
+from jaxts.data.formats.frames import read_frame
 from jaxts.data.formats.header import Known
 from jaxts.data.formats.image_lists import is_image_list, read_image_list
+from jaxts.data.formats.jsonl_arff import read_arff, read_json_lines
 from jaxts.data.formats.mat import read_mat
 from jaxts.data.formats.npz import open_npy, read_npz
+from jaxts.data.formats.parquet import PARQUET, read_parquet
 from jaxts.data.formats.svmlight import is_svmlight, read_svmlight
 from jaxts.data.formats.text import ANY_TEXT, plain_suffix, read_text
 from jaxts.data.formats.tfds import read_tfds
@@ -32,15 +34,18 @@ _NAMED_PARTS = re.compile(
 )
 _TABLES = (".csv", ".tsv", ".tab")
 _SVMLIGHT = (".svmlight", ".libsvm", ".svm")
+_BY_LINE = {".jsonl": read_json_lines, ".ndjson": read_json_lines, ".arff": read_arff}
 PICKLES = (".pt", ".pth", ".ckpt", ".pkl", ".pickle")
 _KINDS = (
     "a folder of images, an image, an image list (.txt), .npz, .npy, .mat, .csv, .tsv, .xlsx, "
-    ".parquet, .svmlight or tfds:NAME"
+    ".parquet, .jsonl, .arff, .svmlight or tfds:NAME"
 )
 
 
 def is_text(path: Path) -> bool:
-    return path.is_file() and plain_suffix(path) not in (".npy", *PARQUET, *sheets.SUFFIXES)
+    """Whether it is a file of plain lines or delimited cells."""
+    others = (".npy", *PARQUET, *sheets.SUFFIXES, *_BY_LINE)
+    return path.is_file() and plain_suffix(path) not in others
 
 
 def opened(
@@ -83,6 +88,8 @@ def _from_path(text: str, use: LabelUse, options: ReadOptions, known: Known) -> 
     if suffix in PICKLES:
         advice = "save its arrays with numpy.savez(FILE, x=..., y=...), as docs/data.md says"
         raise InputError(f"{path}: is a pickle, which could run code and is never read; {advice}")
+    if read_lines := _BY_LINE.get(plain_suffix(path)):
+        return read_lines(read_text(path, options.charset))
     if plain_suffix(path) not in (*_TABLES, *_SVMLIGHT, *ANY_TEXT):
         raise InputError(f"{path}: is not a kind of file that jaxts reads; give {_KINDS}")
     return _from_text(path, use, options, known)

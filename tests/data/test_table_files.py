@@ -365,6 +365,24 @@ def test_a_folder_of_parquet_parts_is_one_table(tmp_path):
         read(tmp_path / "hub", name="t", labels="required")
 
 
+@pytest.mark.parametrize("labels", [["007", "7"], ["1e3", "1000"], ["a/b", "c d"], ["1", "x"]])
+def test_the_names_of_partition_folders_stay_as_they_are_written(tmp_path, labels):
+    frame = pd.DataFrame({"a": [1.5, 2], "year": pd.array([1999, None], "Int64"), "label": labels})
+    frame.to_parquet(tmp_path / "parts", partition_cols=["label", "year"])
+    table = inputs_of(tmp_path / "parts", frame).source
+    assert dict(zip(table.labels.tolist(), table.x[:].tolist(), strict=True)) == {
+        labels[0]: [1.5, 1999, 0],
+        labels[1]: [2, 1999, 1],
+    }
+
+
+def test_parts_may_also_hold_the_column_that_their_folders_name(tmp_path):
+    for label, part in pd.read_csv(io.StringIO(CLEAN)).groupby("label"):
+        (tmp_path / f"label={label}").mkdir()
+        part.to_parquet(tmp_path / f"label={label}/0.parquet", index=False)
+    assert_clean(read(tmp_path, name="t", labels="required"))
+
+
 def test_hugging_face_class_numbers_become_their_names(tmp_path):
     about = json.dumps({"info": {"features": {"label": {"names": ["cat", "dog"]}}}})
     table = pyarrow.table({"a": [1, 2], "label": [1, 0]}, metadata={"huggingface": about})
