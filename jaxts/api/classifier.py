@@ -80,6 +80,8 @@ class Classifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMi
     __metadata_request__transform: ClassVar = {"sample_domain": True}
     __metadata_request__score: ClassVar = {"sample_domain": True}
 
+    _medians: np.ndarray | None = None  # of a DataFrame of numbers, to fill other rows' blanks
+
     def __init__(
         self,
         method: MethodLike = "rca",
@@ -113,7 +115,9 @@ class Classifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMi
         self.domain = domain
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, target: Any = None, sample_domain: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, target: Any = None, sample_domain: Any = None, **unsupported: Any
+    ) -> Self:
         """Train on the labelled rows, and adapt to the unlabelled ones if there are any.
 
         Args:
@@ -123,26 +127,32 @@ class Classifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMi
             target: [M, ...] unlabelled rows like those of `X`.
             sample_domain: in place of `target`, [N] numbers as in skada. The rows of `X` with a
                 negative one are the target, and their `y` is never read.
+            **unsupported: these are refused. The signature does not name `sample_weight`, since
+                scikit-learn would take that as a promise to use it.
         """
+        _refuse(unsupported)
         if y is None:
             raise InputError("Classifier requires y to be passed, but the target y is None")
-        self._reads_cells = _has_strings(X := _documents(X))
+        self._reads_cells = _needs_encoding(X := _documents(X))
+        of_numbers = is_frame(X) and not self._reads_cells
         X = validate_data(
             self, X, skip_check_array=self._reads_cells, ensure_min_samples=2, **_ARRAYS
         )
         y = column_or_1d(y, warn=True)
         check_consistent_length(X, y)
-        if target is not None:
-            try:
-                target = self._like_training(target)
-            except ValueError as error:
-                raise InputError(f"target: {error}".replace(" X ", " it ")) from None
+        given, target = target, None
         if sample_domain is not None and (unlabelled := _is_target(sample_domain, X)).any():
-            if target is not None:
+            if given is not None:
                 raise InputError("give the target as target or through sample_domain, not both")
             if unlabelled.all():
                 raise InputError("sample_domain marks no row as the source, with 0 or more")
             X, y, target = X[~unlabelled], y[~unlabelled], X[unlabelled]
+        self._medians = np.median(X, axis=0) if of_numbers and isinstance(X, np.ndarray) else None
+        if given is not None:
+            try:
+                target = self._like_training(given)
+            except ValueError as error:
+                raise InputError(f"target: {error}".replace(" X ", " it ")) from None
         check_classification_targets(y)
         classes, indices = np.unique(y, return_inverse=True)
         if len(classes) < 2:
@@ -183,10 +193,10 @@ class Classifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMi
         return self._by_domain(X, sample_domain, lambda x, d: self.model_.features(x, domain=d))
 
     def fit_transform(
-        self, X: Any, y: Any, target: Any = None, sample_domain: Any = None
+        self, X: Any, y: Any, target: Any = None, sample_domain: Any = None, **unsupported: Any
     ) -> np.ndarray:
         """`fit`, and the features of `X`, whose rows are the source's unless they are marked."""
-        self.fit(X, y, target, sample_domain)
+        self.fit(X, y, target, sample_domain, **unsupported)
         marked = sample_domain is not None
         return self.transform(X, sample_domain if marked else np.zeros(len(column_or_1d(y))))
 
@@ -223,6 +233,9 @@ class Classifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMi
     def _like_training(self, X: Any) -> Any:
         if self._reads_cells:  # its columns are matched as a file's are
             return _documents(X)
+        if self._medians is not None:  # as in a table whose source had no blanks
+            X = validate_data(self, X, reset=False, ensure_all_finite="allow-nan", **_ARRAYS)
+            return np.where(np.isnan(X), self._medians, X) if isinstance(X, np.ndarray) else X
         # Images are resized, so their second axis need not match.
         is_table = len(getattr(X, "shape", ())) < 3
         return validate_data(self, X, reset=False, ensure_2d=is_table, **_ARRAYS)
@@ -245,8 +258,21 @@ def _documents(X: Any) -> Any:
     return np.array(X, object) if isinstance(X, list | tuple) and X and isinstance(X[0], str) else X
 
 
-def _has_strings(X: Any) -> bool:
-    return is_texts(X) or (is_frame(X) and any(is_texts(column) for _, column in X.items()))
+def _needs_encoding(X: Any) -> bool:
+    """Whether it holds strings, or is a DataFrame with blanks."""
+    if not is_frame(X):
+        return is_texts(X)
+    return any(is_texts(column) or column.hasnans for _, column in X.items())
+
+
+def _refuse(unsupported: dict[str, Any]) -> None:
+    if unsupported.pop("sample_weight", None) is not None:
+        raise InputError(
+            "Classifier takes no sample_weight, since all rows count alike; repeat the rows that "
+            "should count more, or for rare classes give settings={'metric': 'balanced'}"
+        )
+    if unsupported:
+        raise TypeError(f"fit() got an unexpected keyword argument {min(unsupported)!r}")
 
 
 def _is_target(sample_domain: Any, X: Any) -> np.ndarray:

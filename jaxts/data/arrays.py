@@ -91,10 +91,8 @@ def concatenated(arrays: Sequence[Rows]) -> LazyRows:
 
     def read(rows: Index) -> np.ndarray:
         places = np.arange(*rows.indices(starts[-1])) if isinstance(rows, slice) else rows
-        owners, found = (
-            np.searchsorted(starts, places, "right") - 1,
-            np.empty((len(places), *shape), dtype),
-        )
+        owners = np.searchsorted(starts, places, "right") - 1
+        found = np.empty((len(places), *shape), dtype)
         for owner in np.unique(owners):
             found[owners == owner] = arrays[owner][places[owners == owner] - starts[owner]]
         return found

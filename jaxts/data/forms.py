@@ -37,11 +37,8 @@ def is_list_of_inputs(data: Any, *, of_rows: bool) -> bool:
     def is_input(item: Any) -> bool:
         if isinstance(item, tuple):
             return len(item) == 2 and (is_input(item[0]) or np.ndim(item[0]) > 1)
-        if (
-            isinstance(item, str | os.PathLike | Mapping | Dataset)
-            or is_frame(item)
-            or is_texts(item)
-        ):
+        is_whole_input = isinstance(item, str | os.PathLike | Mapping | Dataset)
+        if is_whole_input or is_frame(item) or is_texts(item):
             return True
         shape: Sequence[int] = getattr(item, "shape", ())
         if len(shape) == 2:

@@ -8,10 +8,10 @@ import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageFile, ImageOps
 
 from jaxts.data.faults import blamed_on
 from jaxts.data.layouts import check_pixels, checked
@@ -23,20 +23,14 @@ SUFFIXES = (
     *(".png", ".ppm", ".tif", ".tiff", ".webp"),
 )
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF")  # others may start programs
-_UPRIGHT = {  # by EXIF orientation; Pillow's own function also rewrites the tags, which may fail
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}
-_FILES_PER_TASK = 256
+_FILES_PER_TASK, _MOST_NAMED = 256, 200
 _LARGE = 4_000_000  # pixels
+_ENDINGS = (b"\xff\xd9", b"IEND\xaeB`\x82")  # of a JPEG and a PNG that were written to the end
+_WHOLE_IF_OPEN = ("WEBP", "AVIF")  # such a file cannot be opened if it is cut short
+_DIM = 64  # of 255, which 14 bits of 16 stay below
 _FACTS = np.dtype(
-    [("digest", "S32"), ("size", "i4", 2), ("colour", "?"), ("low", "f8"), ("high", "f8")]
+    [("digest", "S32"), ("size", "i4", 2), ("colour", "?"), ("range", "f8", 2), ("cut_high", "f8")]
 )
 
 
@@ -51,15 +45,13 @@ class Encoded(NamedTuple):
 
 
 class ImageFiles:
-    def __init__(self, files: Sequence[Path | Encoded]) -> None:
-        self._files = files
-        self._known: np.ndarray | None = None
+    def __init__(self, files: Sequence[Path | Encoded], facts: np.ndarray | None = None) -> None:
+        self._files, self._known = files, facts
 
     @classmethod
     def joined(cls, parts: Sequence["ImageFiles"]) -> "ImageFiles":
-        whole = cls([file for part in parts for file in part._files])
-        whole._known = np.concatenate([part._facts for part in parts])
-        return whole
+        files = [file for part in parts for file in part._files]
+        return cls(files, np.concatenate([part._facts for part in parts]))
 
     def __len__(self) -> int:
         return len(self._files)
@@ -72,9 +64,8 @@ class ImageFiles:
         return str(self._files[index])
 
     def take(self, rows: np.ndarray) -> "ImageFiles":
-        files = ImageFiles([self._files[row] for row in rows])
-        files._known = None if self._known is None else self._known[rows]
-        return files
+        facts = None if self._known is None else self._known[rows]
+        return ImageFiles([self._files[row] for row in rows], facts)
 
     @property
     def digests(self) -> list[bytes]:
@@ -93,19 +84,8 @@ class ImageFiles:
 
     @property
     def sizes(self) -> np.ndarray:
-        """[N, 2] widths and heights, before any EXIF rotation."""
+        """[N, 2] widths and heights, after any EXIF rotation."""
         return self._facts["size"]
-
-    @property
-    def upright_sizes(self) -> list[tuple[int, int]]:
-        """As `sizes`, after it. Each file's header is read again."""
-
-        def size(file: Path | Encoded) -> tuple[int, int]:
-            with _opened(file) as image:
-                turns = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-                return image.size[::-1] if turns and image.format != "TIFF" else image.size
-
-        return [*map(size, self._files)]
 
     @functools.cached_property
     def short_side(self) -> int:
@@ -114,18 +94,13 @@ class ImageFiles:
     @functools.cached_property
     def deep_range(self) -> tuple[float, float] | None:
         """The lowest and highest value, if every file is deeper than 8 bits."""
-        low, high = self._facts["low"].min(), self._facts["high"].max()
+        low, high = self._facts["range"][:, 0].min(), self._facts["range"][:, 1].max()
         return None if np.isnan(low) else (float(low), float(high))
 
     @property
     def _facts(self) -> np.ndarray:
-        def survey(start: int) -> np.ndarray:
-            return np.array([*map(_survey, self._files[start : start + _FILES_PER_TASK])], _FACTS)
-
         if self._known is None:
-            with ThreadPoolExecutor(platform.cores()) as pool:
-                parts = pool.map(survey, range(0, len(self), _FILES_PER_TASK))
-                self._known = np.concatenate(list(parts))
+            self._known = _survey(self._files)
         return self._known
 
 
@@ -162,12 +137,12 @@ def read_image(path: Path | Encoded, least_side: int | None = None) -> np.ndarra
 
     With `least_side`, a large JPEG may come at a half, a quarter or an eighth of its size.
     """
-    with _opened(path) as stored:
-        if least_side and stored.width * stored.height > _LARGE:
-            stored.draft(None, (least_side, least_side))
-        stored.load()  # which turns a TIFF upright, and then drops its tag
-        turn = _UPRIGHT.get(stored.getexif().get(ExifTags.Base.Orientation, 1))
-        image = stored if turn is None else stored.transpose(turn)
+    with _opened(path) as image:
+        if least_side and image.width * image.height > _LARGE:
+            image.draft(None, (least_side, least_side))
+        image.getexif()  # Pillow keeps these tags, and would fail to write mistyped ones back
+        image.info.pop("exif", None)
+        ImageOps.exif_transpose(image, in_place=True)
         if _is_deep(image):  # converting deep grey would clip it to 8 bits
             pixels = np.asarray(image)[..., None]
         else:
@@ -176,7 +151,7 @@ def read_image(path: Path | Encoded, least_side: int | None = None) -> np.ndarra
 
 
 @contextlib.contextmanager
-def _opened(path: Path | Encoded) -> Iterator[Image.Image]:
+def _opened(path: Path | Encoded) -> Iterator[ImageFile.ImageFile]:
     if isinstance(path, Path) and not path.is_file():  # opening a pipe would wait for ever
         raise InputError(f"{path}: no such file")
     file = path if isinstance(path, Path) else io.BytesIO(path.content)
@@ -189,16 +164,55 @@ def _is_deep(image: Image.Image) -> bool:
     return image.mode.startswith(("I", "F"))
 
 
-def _survey(path: Path | Encoded) -> tuple[bytes, tuple[int, int], bool, float, float]:
-    with _opened(path) as image:
-        content = path.read_bytes() if isinstance(path, Path) else path.content
-        digest = hashlib.sha256(content).digest()
-        if _is_deep(image):
-            pixels = read_image(path)
-            return digest, image.size, False, pixels.min(), pixels.max()
-        if image.mode in ("P", "PA"):
-            palette = image.getpalette() or []
-            colour = not palette[0::3] == palette[1::3] == palette[2::3]
-        else:
-            colour = image.mode not in ("1", "L", "LA")
-        return digest, image.size, colour, np.nan, np.nan
+def _is_cut_to_8_bits(image: ImageFile.ImageFile) -> bool:
+    """Pillow keeps only the upper byte of 16-bit colour, which its decoder's arguments show."""
+    decoding = "".join(str(tile.args) for tile in image.tile[:1])
+    in_tags = 16 in getattr(image, "tag_v2", {}).get(ExifTags.Base.BitsPerSample, ())
+    return not _is_deep(image) and (in_tags or ";16B" in decoding or "65535" in decoding)
+
+
+def _survey(files: Sequence[Path | Encoded]) -> np.ndarray:
+    """The `_FACTS` of all files. It names every one that is damaged, before any long work."""
+
+    def survey(start: int) -> list[Any]:
+        return [*map(_facts_or_fault, files[start : start + _FILES_PER_TASK])]
+
+    with ThreadPoolExecutor(platform.cores()) as pool:
+        parts = pool.map(survey, range(0, len(files), _FILES_PER_TASK))
+        found = [own for part in parts for own in part]
+    if faults := {str(f): own for f, own in zip(files, found, strict=True) if isinstance(own, str)}:
+        first, *others = faults
+        more = f"; {len(others):,} more cannot be read: {', '.join(others[:_MOST_NAMED])}"
+        raise InputError(faults[first] + more if others else faults[first])
+    facts = np.array(found, _FACTS)
+    if np.fmax.reduce(facts["cut_high"]) < _DIM:
+        raise InputError(
+            f"{files[int(np.nanargmax(facts['cut_high']))]}: has 16-bit colour, whose upper 8 bits "
+            "are near black, and only those are read; save such images at 8 bits, or as an .npz"
+        )
+    return facts
+
+
+def _facts_or_fault(path: Path | Encoded) -> tuple[Any, ...] | str:
+    try:
+        with _opened(path) as image:
+            content = path.read_bytes() if isinstance(path, Path) else path.content
+            deep, cut = _is_deep(image), _is_cut_to_8_bits(image)
+            # A PNG's own method would decode the image, and a TIFF's size is already upright.
+            turns = Image.Image.getexif(image).get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+            size = image.size[::-1] if turns and image.format != "TIFF" else image.size
+            if image.mode in ("P", "PA"):
+                palette = image.getpalette() or []
+                colour = not palette[0::3] == palette[1::3] == palette[2::3]
+            else:
+                colour = not deep and image.mode not in ("1", "L", "LA")
+            if cut and str(image.tile[0].args).startswith("('R',"):  # Pillow would read noise
+                raise ValueError("it has 16-bit colour in separate planes; save it at 8 bits")
+            if not (deep or cut) and (content.endswith(_ENDINGS) or image.format in _WHOLE_IF_OPEN):
+                image.verify()  # it checks a PNG's sums, for a small part of what decoding costs
+                return hashlib.sha256(content).digest(), size, colour, np.nan, np.nan
+        pixels = read_image(path, least_side=1)
+    except InputError as error:
+        return str(error)
+    extremes = (pixels.min(), pixels.max()) if deep else np.nan
+    return hashlib.sha256(content).digest(), size, colour, extremes, pixels.max() if cut else np.nan

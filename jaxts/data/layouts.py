@@ -17,7 +17,7 @@ LARGEST = float(np.finfo(np.float32).max)
 _CHANNEL_COUNTS = (1, 3, 4)
 
 
-def checked(name: str, x: Any) -> Rows:
+def checked(name: str, x: Any, *, expects_images: bool = False) -> Rows:
     """Images or feature rows. What is on disk or sparse stays so until rows are read."""
     if hasattr(x, "tocsr"):
         return _from_sparse(name, x)
@@ -27,7 +27,8 @@ def checked(name: str, x: Any) -> Rows:
         raise InputError(f"{name}: the rows of x must all have the same shape") from None
     _check_size(name, array)
     if len(array.shape) != 2:
-        array = _channels_last(name, array)
+        array = _channels_last(name, array, expects_images=expects_images)
+        check_pixels(name, *array.shape[1:3])
     _check_values(name, array)
     if not array.dtype.isnative:
         array = _each(lambda rows: rows.astype(rows.dtype.newbyteorder("=")), array)
@@ -58,24 +59,26 @@ def _check_size(name: str, array: Rows) -> None:
         check_width(name, array.shape[1])
 
 
-def _channels_last(name: str, array: Rows) -> Rows:
+def _channels_last(name: str, array: Rows, *, expects_images: bool) -> Rows:
     shape = array.shape
+    if len(shape) == 3 and not expects_images:
+        short, long = sorted(shape[1:])
+        if long > (2 if short < 16 else 4) * short:  # recordings have more steps than channels
+            raise InputError(
+                f"{name}: x of shape {list(shape)} may be signals or images; give signals as rows, "
+                "x.reshape(len(x), -1), grey images as x[..., None], or one colour image as x[None]"
+            )
     # A last axis of 3 or less is more likely the channels of one image than a width.
     if len(shape) == 3 and shape[-1] > 3:
-        axes = None
-    elif len(shape) == 4 and shape[-1] in _CHANNEL_COUNTS:
-        axes = (0, 1, 2, 3)
-    elif len(shape) == 4 and shape[1] in _CHANNEL_COUNTS:
-        axes = (0, 2, 3, 1)
-    else:
-        raise InputError(
-            f"{name}: x must hold feature rows [N, D], or images [N, H, W], [N, H, W, C] or "
-            f"[N, C, H, W] with C of 1, 3 or 4, not {list(shape)}"
-        )
-    check_pixels(name, *(shape[axis] for axis in (axes[1:3] if axes else (1, 2))))
-    if axes == (0, 1, 2, 3):
+        return _each(lambda rows: rows[..., None], array)
+    if len(shape) == 4 and shape[-1] in _CHANNEL_COUNTS:
         return array
-    return _each(lambda rows: rows.transpose(axes) if axes else rows[..., None], array)
+    if len(shape) == 4 and shape[1] in _CHANNEL_COUNTS:
+        return _each(lambda rows: rows.transpose(0, 2, 3, 1), array)
+    raise InputError(
+        f"{name}: x must hold feature rows [N, D], or images [N, H, W], [N, H, W, C] or "
+        f"[N, C, H, W] with C of 1, 3 or 4, not {list(shape)}"
+    )
 
 
 def check_pixels(name: str, height: int, width: int) -> None:
@@ -87,20 +90,16 @@ def _each(function: Callable[[np.ndarray], np.ndarray], array: Rows) -> Rows:
     return function(array) if type(array) is np.ndarray else mapped(function, array)
 
 
-def _check_values(name: str, array: Rows) -> None:
-    if array.dtype.kind != "f":
-        return
+def _check_values(name: str, array: Rows, row_of: Callable[[int], Any] = int) -> None:
+    """`row_of` gives the row to name for a place along the first axis."""
     start = 0
-    for chunk in chunks(array):
+    for chunk in chunks(array) if array.dtype.kind == "f" else ():
         if not (usable := np.abs(chunk) <= np.float32(LARGEST)).all():
             place = np.unravel_index(usable.argmin(), chunk.shape)
-            raise _unusable(name, start + int(place[0]), float(chunk[place]))
+            row, value = row_of(start + int(place[0])), float(chunk[place])
+            large = f"{value:g}, too large for float32" if math.isfinite(value) else None
+            raise InputError(f"{name}: row {row} of x holds {large or 'a NaN or an infinity'}")
         start += len(chunk)
-
-
-def _unusable(name: str, row: int, value: float) -> InputError:
-    cause = f"{value:g}, too large for float32" if np.isfinite(value) else "a NaN or an infinity"
-    return InputError(f"{name}: row {row} of x holds {cause}")
 
 
 def _from_sparse(name: str, sparse: Any) -> LazyRows:
@@ -108,10 +107,7 @@ def _from_sparse(name: str, sparse: Any) -> LazyRows:
     if sparse.ndim != 2:
         raise InputError(f"{name}: a sparse x must have shape [N, D], not {list(sparse.shape)}")
     matrix = sparse.tocsr()
-    if not (usable := np.abs(matrix.data) <= np.float32(LARGEST)).all():
-        place = usable.argmin()
-        row = int(np.searchsorted(matrix.indptr, place, "right")) - 1
-        raise _unusable(name, row, matrix.data[place])
+    _check_values(name, matrix.data, lambda at: np.searchsorted(matrix.indptr, at, "right") - 1)
 
     def read(rows: Index) -> np.ndarray:
         return matrix[rows].astype(np.float32).toarray()

@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from jaxts.data.dataset import Dataset, from_arrays, listed
+from jaxts.data.dataset import Dataset, listed
 from jaxts.data.formats import sheets
 from jaxts.data.formats.delimited import read_delimited
 from jaxts.data.formats.folders import read_folder, splits_among
@@ -24,6 +24,7 @@ from jaxts.data.formats.tfds import read_tfds
 from jaxts.data.forms import is_frame
 from jaxts.data.image_files import ImageFiles, is_image, list_names
 from jaxts.data.labels import LabelUse
+from jaxts.data.layouts import checked
 from jaxts.data.options import ReadOptions
 from jaxts.data.tables import prose
 from jaxts.data.tables.table import Table
@@ -53,8 +54,10 @@ def opened(
 ) -> Dataset | Table:
     if isinstance(data, Dataset):
         return data
+    if is_frame(data):
+        return read_frame(name, data, options)
     if not isinstance(data, str | os.PathLike):
-        return read_frame(name, data, options) if is_frame(data) else from_arrays(name, data)
+        return Dataset(name, checked(name, data, expects_images=known.images), None)
     if (text := os.fspath(data)).startswith("tfds:"):
         return read_tfds(text, use)
     try:
@@ -78,9 +81,9 @@ def _from_path(text: str, use: LabelUse, options: ReadOptions, known: Known) -> 
     suffix = path.suffix.lower()
     if suffix in (".npz", ".mat"):
         read = read_npz if suffix == ".npz" else read_mat
-        return read(path, use, chosen.split(",", 1) if chosen else [])
+        return read(path, use, chosen.split(",", 1) if chosen else [], known)
     if suffix == ".npy":
-        return from_arrays(str(path), open_npy(path))
+        return opened(open_npy(path), str(path), use, options, known)
     if suffix in PARQUET:
         return read_parquet(path, options)
     if suffix in sheets.SUFFIXES:
@@ -117,9 +120,8 @@ def _from_text(path: Path, use: LabelUse, options: ReadOptions, known: Known) ->
     text, suffix = read_text(path, options.charset), plain_suffix(path)
     if suffix not in _TABLES and not known.only_text:
         first = [line for _, line in itertools.islice(text.numbered_lines(), 100)]
-        if suffix in _SVMLIGHT or any(
-            map(is_svmlight, first[:1] if is_image_list(first) else first)
-        ):
+        telling = first[:1] if is_image_list(first) else first  # a comment may name an image
+        if suffix in _SVMLIGHT or any(map(is_svmlight, telling)):
             return read_svmlight(text, use)
         if is_image_list(first):
             return read_image_list(text, use)

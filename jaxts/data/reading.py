@@ -97,6 +97,8 @@ def _parts(
     data: Data, name: str, use: LabelUse, options: ReadOptions, expected: Expected | None
 ) -> list[Dataset | Sorted]:
     of_rows, known = bool(expected and expected.width is not None), _known(options, expected)
+    if expected:
+        known = known._replace(features=expected.width, images=not of_rows)
     items: Any = data if is_list_of_inputs(data, of_rows=of_rows) else [data]
     names = [f"{name}[{place}]" for place in range(len(items))] if items[1:] else [name]
     pairs = [*map(as_pair, items, names)]

@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 
 from jaxts.data.dataset import Dataset
+from jaxts.data.formats.mat import as_svhn
 from jaxts.data.forms import Data
 from jaxts.data.labels import LabelUse, labels_for
 from jaxts.data.options import NO_OPTIONS, ReadOptions
@@ -51,6 +52,8 @@ def task_data(
     def load(data: Data | None, domain: str, name: str, use: LabelUse) -> Dataset:
         data = f"tfds:{domain}:train" if data is None else data
         dataset = read(data, name=name, labels=use, options=options)
+        if domain in ("svhn_cropped", "SYN-DIGITS"):
+            return as_svhn(dataset)
         return _shared_classes(dataset, domain, origin, use) if domain in _CLASSES else dataset
 
     return (

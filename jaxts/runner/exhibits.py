@@ -48,7 +48,7 @@ def exhibits(
 def _thumbnails(images: Dataset, pixels: PixelRange, side: int) -> list[str]:
     """Each is framed as a square, and given its proportions back."""
     framed, x = Framing(side, images.width).apply(images.x, pixels), images.x
-    sizes = x.upright_sizes if isinstance(x, ImageFiles) else [x.shape[2:0:-1]] * len(x)
+    sizes = x.sizes if isinstance(x, ImageFiles) else [x.shape[2:0:-1]] * len(x)
     squares = (unit for part in chunks(framed) for unit in part)
     found = []
     for unit, (width, height) in zip(squares, sizes, strict=True):

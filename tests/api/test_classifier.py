@@ -69,6 +69,21 @@ def test_a_data_frames_columns_are_all_features_and_must_match(fitted):
         classifier().fit(source, Y, target=target[columns[::-1]])
 
 
+@pytest.mark.parametrize("blanks_in_source", [0, 0.2])
+def test_blanks_in_a_data_frame_are_filled_as_fit_fills_them(tmp_path, blanks_in_source):
+    random = np.random.default_rng(0)
+    source, target = (
+        pd.DataFrame(rows, columns=[*"abcdef"]).mask(random.random(rows.shape) < share)
+        for rows, share in ((X, blanks_in_source), (TARGET, 0.1))
+    )
+    run = jaxts.fit((source, Y), target, out=tmp_path, progress=False, **TINY_TABLE)
+    found = classifier().fit(source, Y, target=target)
+    for rows in (target, target.astype("Float64")):
+        np.testing.assert_allclose(
+            found.predict_proba(rows), run.model.predict(target).probabilities, atol=1e-3
+        )
+
+
 @pytest.mark.parametrize("masked", [np.full(90, -1), TRUTH, np.full(90, np.nan)])
 @pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
 def test_sample_domain_marks_the_target_whose_labels_are_never_read(fitted, masked, form):
@@ -132,6 +147,7 @@ def test_the_target_passes_through_a_pipeline_and_whole_into_each_fold(monkeypat
         ({}, {"sample_domain": np.full(120, -1)}, "marks no row as the source"),
         ({}, {"sample_domain": [1, -1]}, "inconsistent numbers of samples"),
         ({"method": "dan", "entropy": 1}, {}, "dan has no setting 'entropy'"),
+        ({}, {"sample_weight": np.ones(120)}, "takes no sample_weight, .* repeat the rows"),
         ({"steps": 5}, {}, "steps is given both"),
         ({"trials": 3}, {}, "are for method='auto'"),
         ({"domain": "both"}, {}, "domain must be 'source' or 'target'"),

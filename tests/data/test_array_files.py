@@ -1,6 +1,4 @@
-import io
 import struct
-import zipfile
 
 import h5py
 import numpy as np
@@ -9,6 +7,7 @@ import scipy.io
 import scipy.sparse
 
 from jaxts import InputError
+from jaxts.data.inputs import read_inputs
 from jaxts.data.reading import read
 
 RGB = np.random.default_rng(0).integers(0, 256, (5, 32, 32, 3), np.uint8)
@@ -76,7 +75,7 @@ def test_matlab_layouts(tmp_path, save, stored, x, y):
     [
         ("train_32x32.mat", "Xy", [1] * 10, 0),
         ("my SVHN.mat", "Xy", [1] * 10, 0),
-        ("renamed.mat", "Xy", [190, 145, 116, 102, 94, 78, 76, 69, 64, 68], 0),
+        ("renamed.mat", "Xy", [190, 145, 116, 102, 94, 78, 76, 69, 64, 68], 10),
         ("cifar.mat", "Xy", [101] * 10, 10),
         ("not_svhn.mat", ("data", "labels"), [1] * 10, 10),
     ],
@@ -86,6 +85,47 @@ def test_only_svhn_calls_its_zero_ten(tmp_path, file, names, counts, tenth):
     arrays = np.zeros((32, 32, 3, len(labels)), np.uint8), labels
     save_v5(tmp_path / file, **dict(zip(names, arrays, strict=True)))
     assert source(tmp_path / file).labels[-1] == tenth
+
+
+@pytest.mark.parametrize("save", [save_v5, save_v73])
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csc_matrix])
+@pytest.mark.parametrize("names", [("X_src", "Y_src"), ("train_x", "train_y"), ("fea", "gnd")])
+def test_a_column_for_each_sample_is_told_by_the_labels_or_the_source(tmp_path, save, form, names):
+    save(path := tmp_path / "s.mat", **{names[0]: form(ROWS.T), names[1]: Y[:, None]})
+    save(bare := tmp_path / "t.mat", **{names[0]: form(ROWS[:3].T)})
+    inputs = read_inputs(path, [path, bare])
+    np.testing.assert_allclose(inputs.source.x[:], ROWS, rtol=1e-6)
+    np.testing.assert_allclose(inputs.target.x[:], [*ROWS, *ROWS[:3]], rtol=1e-6)
+    assert inputs.oracle.labels.tolist() == Y.tolist()
+    assert "each column of" in inputs.source.notes[0]
+
+
+def test_rows_stay_samples_if_they_fit_the_labels_or_nothing_does(tmp_path):
+    save_v5(path := tmp_path / "d.mat", X=ROWS[:, :5], y=Y)
+    np.testing.assert_array_equal(read_inputs(path, path).target.x[:], ROWS[:, :5])
+    save_v5(path, X=ROWS, y=Y[:4])
+    with pytest.raises(InputError, match="one label for each of the 5 rows"):
+        source(path)
+
+
+@pytest.mark.parametrize("shape", [(96, 5), (9, 128), (24, 7), (100, 1), (64, 1000)])
+def test_what_may_be_signals_is_refused_with_how_to_give_either(tmp_path, shape):
+    x = np.random.default_rng(0).random((5, *shape), "f")
+    np.savez(tmp_path / "d.npz", x=x, y=Y)
+    np.save(tmp_path / "d.npy", x)
+    save_v5(tmp_path / "d.mat", x=x, y=Y)
+    forms = [(x, Y), (tmp_path / "d.npy", Y), tmp_path / "d.npz", tmp_path / "d.mat"]
+    for form in forms:
+        with pytest.raises(InputError, match=r"may be signals .* x\.reshape\(len\(x\), -1\)"):
+            source(form)
+    assert source((x.reshape(len(x), -1), Y)).is_table
+    if shape[1] > 3:  # beside a source of images, there is no doubt
+        assert read_inputs((x[..., None], Y), forms).target.x.shape == (20, *shape, 1)
+
+
+@pytest.mark.parametrize("shape", [(8, 8), (7, 5), (128, 64), (32, 100)])
+def test_grey_images_of_usual_proportions_need_no_channel(shape):
+    assert source((np.zeros((5, *shape)), Y)).x.shape == (5, *shape, 1)
 
 
 def test_a_matlab_string_beside_the_arrays_is_passed_over(tmp_path):
@@ -151,17 +191,15 @@ def test_a_file_of_labels(tmp_path):
         source((ROWS[:4], path))
 
 
-def test_a_huge_archive_is_refused_from_its_header(tmp_path):
-    header = io.BytesIO()
-    described = {"descr": "<f4", "fortran_order": False, "shape": (10**7, 4096)}
-    np.lib.format.write_array_header_1_0(header, described)
-    with zipfile.ZipFile(tmp_path / "d.npz", "w") as archive:
-        archive.writestr("x.npy", header.getvalue())
+def test_a_huge_array_is_refused_before_it_is_read(tmp_path, monkeypatch):
     with h5py.File(tmp_path / "d.mat", "w") as file:
         file.create_dataset("x", (4096, 10**7), "f4", chunks=True)
-    for file in ("d.npz", "d.mat"):
-        with pytest.raises(InputError, match=r"153 GiB .* limit is 16 GiB; save it as an \.npy"):
-            source(tmp_path / file)
+    with pytest.raises(InputError, match=r"153 GiB .* limit is 16 GiB; save it as an \.npy"):
+        source(tmp_path / "d.mat")
+    np.savez_compressed(tmp_path / "d.npz", x=np.zeros((5, 10**5)), y=Y)
+    monkeypatch.setattr("jaxts.data.layouts.MAX_LOADED_BYTES", 10**6)
+    with pytest.raises(InputError, match=r"d\.npz: would take .* save it as an \.npy"):
+        source(tmp_path / "d.npz")
 
 
 @pytest.mark.parametrize("kind", ["npz", "npy", "mat", "parquet", "csv", "svm", "txt", "pkl"])

@@ -8,7 +8,7 @@ from jaxts import InputError
 from jaxts.data.arrays import fingerprint
 from jaxts.data.dataset import Dataset, from_arrays
 from jaxts.data.formats import bundled
-from jaxts.data.formats.npz import read_npz
+from jaxts.data.reading import read
 
 RGB = np.random.default_rng(0).integers(0, 256, (4, 6, 5, 3), np.uint8)
 LABELS = np.array([1, -1, 1, 10])
@@ -73,7 +73,7 @@ def test_labels_are_matched_by_name_not_by_order(kind):
 def test_a_bad_source_names_the_file_and_the_cause(tmp_path, arrays, message):
     np.savez(tmp_path / "bad.npz", **arrays)
     with pytest.raises(InputError, match=rf"bad\.npz: .*{message}"):
-        read_npz(tmp_path / "bad.npz").classes()
+        read(tmp_path / "bad.npz", name="x", labels="required").classes()
 
 
 def test_a_damaged_file_is_refused_or_read_whole(tmp_path):
@@ -85,7 +85,7 @@ def test_a_damaged_file_is_refused_or_read_whole(tmp_path):
         for damaged in (whole[:place], whole[:place] + b"\xff" + whole[place + 1 :]):
             path.write_bytes(damaged)
             try:
-                np.testing.assert_array_equal(read_npz(path, "optional").x, RGB)
+                np.testing.assert_array_equal(read(path, name="x", labels="optional").x, RGB)
             except InputError:
                 refused += 1
     assert refused > len(whole) / 3

@@ -1,7 +1,11 @@
+import struct
+import zlib
+
 import numpy as np
 import pytest
 from PIL import Image
 
+import jaxts
 from jaxts import InputError
 from jaxts.data.options import ReadOptions
 from jaxts.data.reading import read
@@ -105,6 +109,76 @@ def test_a_damaged_image_is_named(tmp_path):
         load(tmp_path, "optional").describe()
 
 
+@pytest.mark.parametrize("suffix", ["jpg", "png", "bmp", "gif", "ppm", "tif", "webp", "avif"])
+def test_every_cut_file_is_named_when_the_data_is_described(tmp_path, suffix):
+    noise = np.random.default_rng(0).integers(0, 256, (6, 64, 64, 3), np.uint8)
+    paths = [tmp_path / f"{place % 2}" / f"{place}.{suffix}" for place in range(6)]
+    for path, pixels in zip(paths, noise, strict=True):
+        path.parent.mkdir(exist_ok=True)
+        Image.fromarray(pixels).save(path)
+    paths[0].write_bytes(paths[0].read_bytes() + b"what a camera appends")
+    assert "6 images" in jaxts.describe(tmp_path, tmp_path)
+    for path, size in zip(paths[3:], (-40, 1000, 0), strict=True):
+        path.write_bytes(path.read_bytes()[:size])
+    with pytest.raises(InputError, match="cannot be read as an image") as refusal:
+        jaxts.describe(tmp_path, paths[0])
+    assert [str(path) in str(refusal.value) for path in paths] == [False] * 3 + [True] * 3
+
+
+def test_absent_files_of_a_list_are_named_along_with_damaged_ones(tmp_path):
+    damaged = bytearray((draw(tmp_path, ["a.png", "b.png"]) / "b.png").read_bytes())
+    damaged[damaged.index(b"IDAT") + 9] ^= 255
+    (tmp_path / "b.png").write_bytes(damaged)
+    (tmp_path / "list.txt").write_text("a.png 0\nc.png 1\nb.png 1\nd.png 0\n")
+    with pytest.raises(InputError, match=r"c\.png: no such file; 2 more .*b\.png, .*d\.png$"):
+        load(tmp_path / "list.txt").describe()
+
+
+def deep_colour(path, pixels, planar=1):
+    """Pillow writes no 16-bit colour, so each format is written as its specification says."""
+    (height, width, channels), values = pixels.shape, pixels.astype(">u2")
+    if path.suffix == ".ppm":
+        return path.write_bytes(b"P6 %d %d 65535\n" % (width, height) + values.tobytes())
+    if path.suffix == ".tif":
+        tags = {256: width, 257: height, 258: 16, 262: 2, 273: 110, 277: 3, 279: values.nbytes}
+        tags[284] = planar
+        entries = b"".join(struct.pack(">HHIH2x", tag, 3, 1, own) for tag, own in tags.items())
+        return path.write_bytes(b"MM\0*\0\0\0\10\0\10" + entries + bytes(4) + values.tobytes())
+    kind = {2: 4, 3: 2, 4: 6}[channels]
+    chunks = [
+        b"IHDR" + struct.pack(">IIBB3x", width, height, 16, kind),
+        b"IDAT" + zlib.compress(b"".join(b"\0" + row.tobytes() for row in values)),
+        b"IEND",
+    ]
+    framed = (struct.pack(f">I{len(c)}sI", len(c) - 4, c, zlib.crc32(c)) for c in chunks)
+    return path.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
+
+
+@pytest.mark.parametrize(
+    ("suffix", "channels"), [("png", 2), ("png", 3), ("png", 4), ("tif", 3), ("ppm", 3)]
+)
+@pytest.mark.parametrize("bits", [8, 12, 14])
+def test_16_bit_colour_is_refused_if_it_would_be_near_black(tmp_path, suffix, channels, bits):
+    def pixels(bits):
+        values = np.random.default_rng(0).integers(2**bits - 200, size=(6, 5, channels))
+        values[..., -1] |= 0 if channels == 3 else 65_535  # opaque
+        return values
+
+    deep_colour(tmp_path / f"dark.{suffix}", pixels(bits))
+    with pytest.raises(InputError, match=rf"dark\.{suffix}: has 16-bit colour, .* near black"):
+        load(tmp_path, "optional").describe()
+    deep_colour(tmp_path / f"full.{suffix}", pixels(16))  # so the other is just a dark scene
+    found = load(tmp_path, "optional")
+    assert "2 images" in found.describe()
+    np.testing.assert_allclose(found.x.read(1)[0, ..., 0], pixels(16)[..., 0] / 257, atol=1)
+
+
+def test_16_bit_colour_in_separate_planes_is_refused(tmp_path):
+    deep_colour(tmp_path / "a.tif", np.full((4, 4, 3), 40_000), planar=2)
+    with pytest.raises(InputError, match=r"a\.tif: .* 16-bit colour in separate planes"):
+        load(tmp_path, "optional").describe()
+
+
 @pytest.mark.parametrize("file", ["list.txt", "image_list/Art.TXT"])
 @pytest.mark.parametrize(
     ("line", "labels"),
@@ -121,7 +195,7 @@ def test_image_lists(tmp_path, file, line, labels):
 
 @pytest.mark.parametrize(
     ("line", "message"),
-    [("b.png 1", "does not exist"), ("a.png", "has no label"), ("1 2:3", "does not name an image")],
+    [("a.png", "has no label"), ("1 2:3", "does not name an image")],
 )
 def test_a_faulty_line_of_a_list_is_named(tmp_path, line, message):
     (draw(tmp_path, ["a.png"]) / "list.txt").write_text(f"a.png 0\n\n{line}\n")

@@ -90,7 +90,9 @@ def test_listing_follows_links_but_not_in_circles(tmp_path):
 def test_photos_are_turned_upright_as_pillow_turns_them(tmp_path, suffix, orientation):
     (tags := Image.Exif())[0x0112] = orientation
     Image.fromarray(RGB[0, :20]).save(path := tmp_path / f"a.{suffix}", exif=tags)
-    np.testing.assert_array_equal(read_image(path)[0], ImageOps.exif_transpose(Image.open(path)))
+    upright = ImageOps.exif_transpose(Image.open(path))
+    np.testing.assert_array_equal(read_image(path)[0], upright)
+    assert ImageFiles([path]).sizes.tolist() == [[*upright.size]]
 
 
 def test_a_mistyped_tag_does_not_stop_a_photo(tmp_path):
@@ -99,6 +101,7 @@ def test_a_mistyped_tag_does_not_stop_a_photo(tmp_path):
     exif = b"Exif\0\0II*\0\10\0\0\0\2\0" + tags + bytes(4)
     Image.fromarray(RGB[0, :20]).save(path := tmp_path / "a.jpg", exif=exif)
     assert read_image(path).shape == (1, 28, 20, 3)
+    assert ImageFiles([path]).sizes.tolist() == [[20, 28]]
 
 
 @pytest.mark.parametrize(

@@ -150,6 +150,6 @@ def test_tables_of_images(save, tmp_path):
         assert (heights(inputs.source), inputs.source.labels.tolist()) == ([4, 5, 6], [*"abc"])
         assert sorted(heights(inputs.target)) == [4, 5, 6]
     assert inputs_of(tmp_path / "t.csv", table, id_column="image").source.columns == ("size",)
-    (tmp_path / NAMES[1]).unlink()
-    with pytest.raises(InputError, match=r"line 3, column 'image' names 'p2\.png', which does not"):
+    (tmp_path / NAMES[0]).unlink()
+    with pytest.raises(InputError, match=r"line 2, column 'image' names 'p10\.png', which does no"):
         read(tmp_path / "t.csv", name="s", labels="required")

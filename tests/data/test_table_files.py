@@ -7,6 +7,7 @@ import gzip
 import io
 import json
 import lzma
+import re
 import zipfile
 from pathlib import Path
 
@@ -323,6 +324,47 @@ def test_a_workbook_with_several_tables_needs_a_sheets_name(save):
     with pytest.raises(InputError, match=r"'old', 'new' could be the table; .* t\.xlsx:old"):
         read(path, name="t", labels="required")
     assert read(f"{path}:new", name="t", labels="required").x.tolist() == [[2, 1], [2.5, 0]]
+
+
+def with_formulas(*cells, computed_later=True):
+    """A workbook whose column b has formulas, with these attributes and stored values."""
+    rows = [["a", "b", "label"], [1, "=A2", 7], [2, "=A3", 8]]
+    with zipfile.ZipFile(io.BytesIO(workbook(data=rows))) as archive:
+        parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    for row, (attributes, value) in enumerate(cells, 2):
+        cell = f'<c r="B{row}"{attributes}><f>A{row}</f>{value}</c>'
+        sheet = "xl/worksheets/sheet2.xml"
+        parts[sheet] = re.sub(f'<c r="B{row}".*?</c>', cell, parts[sheet])
+    if not computed_later:
+        parts["xl/workbook.xml"] = parts["xl/workbook.xml"].replace('fullCalcOnLoad="1"', "")
+    return zipped(**parts)
+
+
+ZERO, FIVE = ("", "<v>0</v>"), ("", "<v>5</v>")
+
+
+@pytest.mark.parametrize(
+    ("cells", "line"), [([], 2), ([FIVE], 3), ([(' s="0"', "")], 2), ([ZERO, ZERO], 2)]
+)
+def test_a_formula_with_no_stored_value_is_refused(load, cells, line):
+    with pytest.raises(InputError, match=f"line {line} has a formula with no stored value; open"):
+        load(with_formulas(*cells), file="t.xlsx")
+
+
+def test_a_formula_with_a_stored_value_is_that_value(load):
+    def column_b(*cells, **others):
+        return by_name(load(with_formulas(*cells, **others), file="t.xlsx", keep_column="b"))["b"]
+
+    assert column_b(ZERO, FIVE) == [0, 5]
+    assert column_b(ZERO, ZERO, computed_later=False) == [0, 0]
+    assert column_b((' t="str"', "<v></v>"), FIVE) == [5, 5]  # an empty text, so the median
+
+
+def test_formulas_that_are_not_needed_may_lack_a_value(load, save):
+    rows = [[*"abc", "label"], [*X[0], 7], [*X[1], 8], ["Total", "=SUM(B2:B3)"]]
+    assert_clean(load(workbook(data=rows, summary=[["=data!A2"]]), file="t.xlsx"))
+    target = inputs_of(save("a,label\n1,7\n5,8\n"), save(with_formulas(), "t.xlsx")).target
+    assert target.x.tolist() == [[1], [2]]
 
 
 def test_what_expands_past_the_limit_is_refused(load, monkeypatch):

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy.io
 
 from jaxts import InputError
 from jaxts.config.presets import PRESETS
@@ -38,6 +39,14 @@ def test_cifar_and_stl_share_nine_classes(given):
     assert source.x[:].ravel().tolist() == [0, 1, 2, 3, 4, 5, 7, 8, 9]
     assert target.x[:].ravel().tolist() == [0, 1, 2, 3, 4, 5, 6, 8, 9]
     assert target.class_indices(source.classes()).tolist() == [0, 2, 1, 3, 4, 5, 6, 7, 8]
+
+
+def test_a_task_reads_the_ten_of_svhns_files_as_zero(tmp_path):
+    arrays = {"X": np.zeros((32, 32, 3, 10), np.uint8), "y": np.arange(1, 11)}
+    scipy.io.savemat(path := tmp_path / "renamed.mat", arrays)
+    for dataset in task_data("syndigits-svhn", path, path, path):
+        assert dataset.labels.tolist() == [*range(1, 10), 0]
+    assert task_data("mnist-mnistm", path, path)[0].labels[-1] == 10
 
 
 def test_cars_are_named_as_in_the_source():

@@ -18,7 +18,7 @@ from typing import Any
 from jaxts.data.faults import blamed_on
 from jaxts.data.formats.header import Known, Start, find_start, is_units
 from jaxts.data.formats.records import NO_SEPARATOR, Record, is_filled, records, separator_of
-from jaxts.data.formats.sentences import from_heading, holds_only_texts
+from jaxts.data.formats.sentences import holds_only_texts, start_of_texts
 from jaxts.data.formats.text import Text
 from jaxts.data.tables import numbers
 from jaxts.data.tables.cells import BLANKS
@@ -33,24 +33,22 @@ _NO_MARK = "\x01"  # so that pandas leaves a number with any mark as text
 
 def read_delimited(text: Text, known: Known, separator: str | None = None) -> Table:
     name, separator = str(text.path), separator or separator_of(text)
-    if holds_only_texts(text, separator, known):
-        text, header = from_heading(text, known)
-        separator, known = NO_SEPARATOR, known._replace(header=header)
+    if only_texts := holds_only_texts(text, separator, known):
+        separator = NO_SEPARATOR
     else:
         text = _without_totals(text, separator)
     if not (first := _first_rows(row for row in records(text, separator) if is_filled(row[1]))):
         raise InputError(f"{name}: is empty")
-    start = find_start(name, first, known)
+    start = start_of_texts(text, first, known) if only_texts else find_start(name, first, known)
+    if only_texts and text.is_table and not start.header:
+        text = text.noted("its first row is taken as a text")
     below = first[start.titles + (start.header is not None) :]
     if start.header and len(below) > 2 and is_units(below[0][1], below[1][1]):
-        text = text._replace(
-            notes=(*text.notes, f"{name}: left out the units on line {below[0][0]}")
-        )
-        below = below[1:]
+        text, below = text.noted(f"left out the units on line {below[0][0]}"), below[1:]
     if not below:
         raise InputError(f"{name}: has no rows below its header")
     decimal, top = _decimal_of(below), first[start.titles][0]
-    if start.width == 1 and decimal != "," and len(known.columns) != 1:
+    if start.width == 1 and decimal != "," and not (only_texts or len(known.columns) == 1):
         _check_is_split(name, [cells[start.margin] for _, cells in first[start.titles :]])
     if separator == "," and decimal != ",":  # the commas are taken, so points are decimal
         native: str | None = "."
@@ -73,8 +71,8 @@ def _without_totals(text: Text, separator: str) -> Text:
     is_footer = _FOOTER.match(word) and word == content[start:end].strip(b' ":')
     if not (start and (is_total or is_footer)):
         return text
-    note = f"{text.path}: left out the last row, {word.decode()[:40]!r}"
-    return Text(text.path, content[:start], (*text.notes, note))
+    rest = Text(text.path, content[:start], text.notes)
+    return rest.noted(f"left out the last row, {word.decode()[:40]!r}")
 
 
 def _check_is_split(name: str, column: list[str]) -> None:
@@ -125,26 +123,23 @@ class _Body:
 
         (path, content, *_), (_, _, margin, width) = self.text, self.start
         top, cells = self.first[0] - 1, len(self.first[1])
-        above = b"".join(line.encode() for line in itertools.islice(self.text.lines(), top))
+        above = next(re.finditer(rb"(?:.*\n){%d}" % top, content))[0]
         if self.separator in " \0" or cells < margin + width or above.count(b'"') % 2:
             return None
-        try:  # it reads a file on all cores, but not bytes
-            file, skipped = (
-                (path, top) if self.text.is_as_stored and top < 2 else (content[len(above) :], 0)
-            )
-            places = [margin + place for place in as_text]
-            columns = self._parsed(file, self.separator, cells, places, skipped)
+        by_path = self.text.is_as_stored and top < 2  # it reads a file on all cores, but not bytes
+        file, skipped = (path, top) if by_path else (content[len(above) :], 0)
+        quoted = content.find(b'"', len(above)) >= 0  # else it need not skip spaces, which is slow
+        layout = {"sep": self.separator, "skiprows": skipped, "skipinitialspace": quoted}
+        try:
+            columns = self._parsed(file, cells, [margin + place for place in as_text], **layout)
         except pd.errors.ParserError:  # a long row, or an open quotation
             return None
-
-        def count(part: str) -> int:
-            return self.text.occurrences(part, len(above))
 
         def has_blanks(column: Any) -> bool:
             return column.hasnans or (column.dtype.kind == "O" and column.str.strip().eq("").any())
 
         rows, margins = len(columns[0]), columns[:margin] + columns[margin + width :]
-        quoted = content.find(b'"', len(above)) >= 0
+        count = functools.partial(self.text.occurrences, start=len(above))
         blank_row = re.compile(rb"\n[%s]+(?:\n|$)" % re.escape(f' "{self.separator}'.encode()))
         untidy = (
             any(column.count() for column in margins)
@@ -176,42 +171,29 @@ class _Body:
                 short_row = short_row or message
                 own.append("")
             writer.writerow(own)
-        columns = self._parsed(tidy.getvalue().encode(), ",", width, as_text)
+        columns = self._parsed(tidy.getvalue().encode(), width, as_text)
         return Body(columns, self._where, short_row, notes)
 
-    def _parsed(
-        self, file: Path | bytes, separator: str, cells: int, as_text: Collection[int], top: int = 0
-    ) -> list[Any]:
+    def _parsed(self, file: Path | bytes, cells: int, as_text: Collection[int], **how: Any) -> Any:
         import pandas as pd
+        from pandas.api.types import infer_dtype
 
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             frame = pd.read_csv(
                 io.BytesIO(file) if isinstance(file, bytes) else file,
-                sep=separator,
                 header=None,
                 names=range(cells),
-                skiprows=top,
-                skipinitialspace=self._has_gaps,  # it costs a tenth of the time
                 compression=None,
                 decimal=self.decimal or _NO_MARK,
                 dtype=dict.fromkeys(as_text, numbers.TEXT),
                 keep_default_na=False,
                 na_values={p: [] if p in as_text else BLANKS for p in range(cells)},
+                **how,
             )
-        columns = [column for _, column in frame.items()]
+        columns = [own for _, own in frame.items()]
         # It reads in pieces, so a column may come back as numbers in one and as text in another.
-        mixed = [
-            place
-            for place, column in enumerate(columns)
-            if column.dtype == object and pd.api.types.infer_dtype(column) != "string"
-        ]
-        return self._parsed(file, separator, cells, [*as_text, *mixed], top) if mixed else columns
-
-    @functools.cached_property
-    def _has_gaps(self) -> bool:
-        """Whether a space may stand before a quotation mark. Other cells are stripped later."""
-        content = self.text.content
-        return content.find(b'"', content.find(b"\n")) >= 0 or self.start.header is None
+        mixed = [p for p, own in frame.items() if own.dtype == "O" and infer_dtype(own) != "string"]
+        return self._parsed(file, cells, [*as_text, *mixed], **how) if mixed else columns
 
     def _rows(self) -> Iterator[Record]:
         return (row for row in records(self.text, self.separator) if row[0] >= self.first[0])

@@ -19,7 +19,7 @@ _MOST_TITLES = 30
 
 
 class Known(NamedTuple):
-    """What to look for in a first row."""
+    """What the options and the source say about an input, such as its first row."""
 
     named: Collection[str] = ()  # any of these makes it a header, in lower case
     columns: Collection[str] = ()  # and so do all of these
@@ -27,6 +27,8 @@ class Known(NamedTuple):
     header: bool | None = None  # as the user says
     decimal: str | None = None
     only_text: bool = False  # the source's one feature is free text
+    features: int | None = None  # in a row of the source
+    images: bool = False  # whether the source holds images
 
 
 class Start(NamedTuple):

@@ -47,19 +47,12 @@ def read_image_list(text: Text, use: LabelUse) -> Dataset:
         names.append(found[1].replace("\\", "/"))
         cells.append(unquoted(found[2] or ""))
 
-    root = root_of(path.parent, names[0])
-    for number, name in zip(numbers, names, strict=True):
-        if not (root / name).is_file():
-            raise InputError(
-                f"{path}: line {number} names {root / name}, which does not exist; paths start "
-                "from the list's folder, or all from the one above it"
-            )
-
     def read_labels() -> np.ndarray | None:
         if use == "optional" and not any(cells):
             return None
         return checked_labels(str(path), cells, len(cells), lambda row: f"line {numbers[row]}")
 
     labels, notes = labels_for(use, read_labels)
+    root = root_of(path.parent, names[0])
     images = ImageFiles([root / name for name in names])
     return Dataset(str(path), images, labels, ids=names, notes=text.notes + notes)

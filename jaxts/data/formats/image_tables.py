@@ -37,30 +37,26 @@ def images_in(found: Sorted, *, expected: bool, with_id: bool) -> Dataset | None
     if (blank := np.array([not any(pair) for pair in zip(files, contents, strict=True)])).any():
         raise cells.fault(blank, "holds no image")
     root = root_of(table.folder, files[0])
+    exists = contents[0] or (root / files[0]).is_file()
     if numeric > _FEW_NUMBERS and not (expected or contents[0]):
-        if not (root / files[0]).is_file():
+        if not exists:
             return None  # they name the rows of a table of features
         raise InputError(
             f"{table.name}: holds both images and {numeric:,} columns of numbers; give "
             f"--id-column {column} to train on the numbers, or --ignore-column for them"
         )
-    absent = [
-        not (data or (root / file).is_file()) for file, data in zip(files, contents, strict=True)
-    ]
-    if any(absent):
-        where = "paths start from the table's folder, or all from the one above it"
-        where += ". If they only name the rows, give them as --id-column" * bool(numeric)
-        raise cells.fault(np.array(absent), f"names {{}}, which does not exist; {where}")
+    if not exists:
+        advice = "paths start from the table's folder; if they only name rows, give --id-column"
+        raise cells.fault(np.array([True]), f"names {{}}, which does not exist; {advice}")
     stored = [
         Encoded(f"{table.name}, row {row}", data) if data else root / file
         for row, (file, data) in enumerate(zip(files, contents, strict=True))
     ]
-    others = [name for name in found.cells if name != column]
-    notes = (f"{table.name}: left out the columns beside its images: {listed(others)}",) * bool(
-        others
-    )
+    notes = found.notes
+    if others := [name for name in found.cells if name != column]:
+        notes += (f"{table.name}: left out the columns beside its images: {listed(others)}",)
     ids = found.ids or (list(files) if all(files) else None)
-    return Dataset(table.name, ImageFiles(stored), found.labels, ids=ids, notes=found.notes + notes)
+    return Dataset(table.name, ImageFiles(stored), found.labels, ids=ids, notes=notes)
 
 
 def _shows_images(cells: Cells) -> bool:

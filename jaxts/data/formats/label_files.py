@@ -1,9 +1,7 @@
 """Labels in a file of their own: joined to the rows by id or file name, or in the rows' order."""
 
 import collections
-import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from pathlib import PurePosixPath
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +12,10 @@ from jaxts.data.formats.image_lists import unquoted
 from jaxts.data.formats.records import is_filled, records, separator_of
 from jaxts.data.formats.text import Text
 from jaxts.data.image_files import is_image
-from jaxts.data.labels import column_labels, meaning
+from jaxts.data.labels import Label, column_labels, meaning
 from jaxts.data.options import ReadOptions
 from jaxts.data.tables.cells import Cells
-from jaxts.data.tables.names import LABEL_NAMES, is_id_name, is_row_number
+from jaxts.data.tables.names import LABEL_NAMES, Finder, is_id_name, is_row_number
 from jaxts.data.tables.roles import labels_in
 from jaxts.data.tables.table import Table, numbered, title
 from jaxts.errors import InputError
@@ -58,16 +56,6 @@ class Keys(NamedTuple):
     columns: Mapping[str, Cells] | None  # if it is a table
 
 
-class _Join(NamedTuple):
-    place: int  # of the key among the labels' columns
-    ids: Sequence[str]
-    lines: list[list[int]]  # for each id, the rows that have it
-
-    @property
-    def found(self) -> int:
-        return sum(map(bool, self.lines))
-
-
 def keyed_labels(table: Table, data: Keys, options: ReadOptions) -> np.ndarray:
     """By the key that fits best; if the table has none, in the order of its rows."""
     body, names = table.load(range(table.width)), table.header or numbered(table.width)
@@ -75,29 +63,31 @@ def keyed_labels(table: Table, data: Keys, options: ReadOptions) -> np.ndarray:
         Cells(series, f"column {name!r}" if table.header else name, table, body.where)
         for name, series in zip(names, body.columns, strict=True)
     ]
-    label = _named_label(table, options)
+    finder, places = Finder(table, names, options, None), [*range(table.width)]
+    label = named[0] if len(named := finder.labels(places, places)) == 1 else None
     keys = {place: _keys(cells) for place, cells in enumerate(columns) if place != label}
-    pairings = _pairings(names, keys, data, has_header=bool(table.header))
-    joins = (_Join(place, ids, _matches(ids, keys[place])) for place, ids in pairings)
-    join = next((join for join in joins if join.found > data.rows / 2), None)
-    others = [p for p in keys if not (is_row_number(names, p) or (join and p == join.place))]
-    if join is None:
+    for key, ids in _pairings(names, keys, data, has_header=bool(table.header)):
+        if sum(map(bool, rows := _matches(ids, keys[key]))) > data.rows / 2:
+            break
+    else:
+        key, ids = -1, ()
         _check_is_in_order(table, names, keys, data)
+    others = [place for place in keys if place != key and not is_row_number(names, place)]
     if label is None and len(others) != 1:
         cause = f"any of {listed([names[place] for place in others])} could be the label"
         raise InputError(f"{table.name}: {cause}; choose the column with --label-column")
     cells = columns[others[0] if label is None else label]
-    if join is None:
+    if key < 0:
         if len(cells) != data.rows:
             raise InputError(f"{table.name}: holds {len(cells):,} labels for {data.rows:,} rows")
         return labels_in(table.name, cells)
 
     codes, _ = cells.written
-    for row_id, lines in zip(join.ids, join.lines, strict=True):
-        if len({codes[line] for line in lines}) != 1:
-            cause = f"gives {row_id!r} several labels" if lines else f"has no label for {row_id!r}"
+    for row_id, own in zip(ids, rows, strict=True):
+        if len({codes[row] for row in own}) != 1:
+            cause = f"gives {row_id!r} several labels" if own else f"has no label for {row_id!r}"
             raise InputError(f"{table.name}: {cause} of {data.name}")
-    return labels_in(table.name, cells.take([lines[0] for lines in join.lines]))
+    return labels_in(table.name, cells.take([own[0] for own in rows]))
 
 
 def _pairings(
@@ -116,8 +106,7 @@ def _pairings(
     if data.ids:
         yield from ((place, data.ids) for place in named)
     for place in keys.keys() - set(named):  # an index, as pandas and R write it
-        index = own.get(names[place].lower())
-        if index is not None:
+        if (index := own.get(names[place].lower())) is not None:
             yield place, _keys(index)
     if data.columns is None and not data.ids:  # an array's rows have only their numbers
         for place in (p for p in named if is_id_name(names[p])):
@@ -131,27 +120,14 @@ def _check_is_in_order(
     """A column that names the rows, and does more than count them, asks for a join."""
     for place, own in keys.items():
         counts = own in ([str(n + first) for n in range(len(own))] for first in (0, 1))
+        only_counts = counts and (is_row_number(names, place) or not data.ids)
         is_key = is_id_name(names[place]) or len(set(own)) == len(own)
-        if (
-            is_key
-            and table.width > 1
-            and not (counts and (is_row_number(names, place) or not data.ids))
-        ):
+        if is_key and table.width > 1 and not only_counts:
             theirs = f"are named as in {listed(data.ids, 2)}" if data.ids else "have no ids"
             raise InputError(
                 f"{table.name}: names its rows as in {listed(own[:2])}, but those of {data.name} "
                 f"{theirs}; name them alike, see --id-column, or give the labels alone in order"
             )
-
-
-def _named_label(table: Table, options: ReadOptions) -> int | None:
-    names, given = [name.lower() for name in table.header or ()], options.label_column
-    if given and title(given).lower() in names:
-        return names.index(title(given).lower())
-    if given and re.fullmatch(r"-?\d{1,9}", given) and 0 < abs(int(given)) <= table.width:
-        return (int(given) - (int(given) > 0)) % table.width
-    usual = [place for place, name in enumerate(names) if name in LABEL_NAMES]
-    return usual[0] if len(usual) == 1 else None
 
 
 def _hardly_repeat(values: Sequence[object]) -> bool:
@@ -165,19 +141,19 @@ def _keys(cells: Cells) -> list[str]:
 def _matches(ids: Sequence[str], keys: list[str]) -> list[list[int]]:
     """For each id, the rows with its key. Files may go by just the end of their paths."""
 
-    def without_suffix(name: str) -> str:
-        return str(PurePosixPath(name).with_suffix("")) if is_image(name) else name
-
-    def under(short: Callable[[str], str]) -> list[list[int]]:
+    def under(depth: int) -> list[list[int]]:
         rows = collections.defaultdict(list)
         for row, key in enumerate(keys):
-            rows[meaning(short(key))].append(row)
-        own = [meaning(short(row_id)) for row_id in ids]
+            rows[_ending(key, depth)].append(row)
+        own = [_ending(row_id, depth) for row_id in ids]
         distinct = len(set(own)) == len(set(ids))
         return [rows.get(key, []) if distinct else [] for key in own]
 
-    def ending(depth: int) -> Callable[[str], str]:
-        return lambda name: without_suffix("/".join(name.split("/")[-depth:]))
+    depths = (0, 3, 2, 1) if is_image(ids[0]) else (0,)
+    return max(map(under, depths), key=lambda found: sum(map(bool, found)))
 
-    forms = [str, *(map(ending, (3, 2, 1)) if is_image(ids[0]) else ())]
-    return max(map(under, forms), key=lambda found: sum(map(bool, found)))
+
+def _ending(name: str, depth: int) -> Label:
+    """The last `depth` parts of a path without an image's suffix, or for 0 the whole name."""
+    short = "/".join(name.split("/")[-depth:])
+    return meaning(short.rpartition(".")[0] if depth and is_image(short) else short)

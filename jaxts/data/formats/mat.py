@@ -1,9 +1,9 @@
 """MATLAB files: version 7.3, which is HDF5, and those before it."""
 
 import dataclasses
-import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,88 +11,68 @@ import numpy as np
 
 from jaxts.data.dataset import Dataset
 from jaxts.data.faults import blamed_on
-from jaxts.data.formats.array_files import from_named
+from jaxts.data.formats.array_files import find_arrays, labelled
+from jaxts.data.formats.header import Known
 from jaxts.data.labels import LabelUse
-from jaxts.data.layouts import check_loaded_size
+from jaxts.data.layouts import check_loaded_size, checked
 
 _KIND = "a MATLAB file"
 _SVHN = re.compile(r"svhn|^(synth_)?(train|test|extra)_32x32", re.IGNORECASE)
-_BYTES = {"single": 4, "logical": 1, "int8": 1, "uint8": 1, "int16": 2, "uint16": 2, "sparse": 0}
 
 
-def read_mat(path: Path, use: LabelUse, chosen: Sequence[str] = ()) -> Dataset:
-    import h5py
-    import scipy.io
-
+def read_mat(path: Path, use: LabelUse, chosen: Sequence[str], known: Known) -> Dataset:
     with blamed_on(path, _KIND):
-        if h5py.is_hdf5(path):
-            with h5py.File(path, "r") as file:
-                names = [name for name in file if not name.startswith("#")]
-                return _read(path, names, chosen, use, lambda name: _from_hdf5(path, file[name]))
-
-        sizes = {
-            name: math.prod(shape) * _BYTES.get(kind, 8) for name, shape, kind in _variables(path)
-        }
+        variables = _variables(path)
 
     def load(name: str) -> Any:
-        check_loaded_size(str(path), sizes[name])
-        value = scipy.io.loadmat(path, variable_names=[name])[name]
-        if value.dtype.kind != "O":
-            return value
-        return np.reshape([cell.item() if cell.size else "" for cell in value.flat], value.shape)
-
-    return _read(path, list(sizes), chosen, use, load)
-
-
-def _variables(path: Path) -> Iterator[tuple[str, tuple[int, ...], str]]:
-    """Each on its own, since SciPy cannot list an object such as a MATLAB string."""
-    from scipy.io import matlab
-
-    with path.open("rb") as file:
-        is_version_4 = matlab.matfile_version(file)[0] == 0
-        for name, own in [("", file)] if is_version_4 else matlab.varmats_from_mat(file):
-            if is_version_4 or name not in ("None", ""):  # an object, and where its content is
-                yield from matlab.whosmat(own)
-
-
-def _read(
-    path: Path, names: list[str], chosen: Sequence[str], use: LabelUse, load: Callable[[str], Any]
-) -> Dataset:
-    stored_shape: tuple[int, ...] = ()
-
-    def load_x(name: str) -> Any:
-        nonlocal stored_shape
         with blamed_on(path, _KIND):
-            x = load(name)
-        stored_shape = shape = x.shape
+            return _as_array(path, variables[name])
+
+    x_name, y_names = find_arrays(path, [*variables], chosen)
+    x, notes = load(x_name), []
+    if x.ndim == 2:
+        # A source's labels count its samples, and its width counts the features of other inputs.
+        samples = load(y_names[0]).size if use == "required" and len(y_names) == 1 else None
+        rows, columns = x.shape
+        if rows != columns and (columns == samples if samples else rows == known.features):
+            x, notes = x.T, [f"{path}: each column of {x_name!r} is read as a sample"]
+    elif x.shape[2] in (1, 3) if x.ndim == 4 else x.shape[0] == x.shape[1] != x.shape[-1]:
         # MATLAB's habit is [H, W, C, N] or [H, W, N], but files from Python put N first.
-        last = (
-            shape[2] in (1, 3) if x.ndim == 4 else x.ndim == 3 and shape[0] == shape[1] != shape[2]
-        )
-        return np.ascontiguousarray(np.moveaxis(x, -1, 0)) if last else x
-
-    def load_y(name: str) -> Any:
-        with blamed_on(path, _KIND):
-            y = load(name)
-            return y.toarray() if hasattr(y, "toarray") and 1 in y.shape else y
-
-    dataset = from_named(path, names, chosen, use, load_x, load_y)
-    labels = dataset.labels
-    like_svhn = (
-        len(stored_shape) == 4 and stored_shape[:3] == (32, 32, 3) and {"X", "y"} <= set(names)
-    )
-    if like_svhn and labels is not None and {10} <= set(labels.tolist()) <= set(range(1, 11)):
-        note = f"{path}: its label 10 stays 10; if it is SVHN, put svhn in its name"
-        if _SVHN.search(path.name) or _like_house_numbers(labels):
-            labels, note = labels % 10, f"{path}: is SVHN, so the label 10 is read as 0"
-        return dataclasses.replace(dataset, labels=labels, notes=(*dataset.notes, note))
-    return dataset
+        x = np.ascontiguousarray(np.moveaxis(x, -1, 0))
+    found = labelled(path, checked(str(path), x, expects_images=known.images), y_names, use, load)
+    if x.shape[1:] == (32, 32, 3) and [x_name, *y_names] == ["X", "y"]:
+        if _SVHN.search(path.name):
+            return as_svhn(found)
+        if as_svhn(found) is not found:
+            notes = [f"{path}: the label 10 is read as 0 only with --task, or svhn in the name"]
+    return dataclasses.replace(found, notes=(*found.notes, *notes))
 
 
-def _like_house_numbers(labels: np.ndarray) -> bool:
-    """Their digits follow Benford's law: in SVHN, about 19% are ones and 15% twos."""
-    shares = np.bincount(labels) / len(labels)
-    return bool(len(labels) >= 1_000 and 0.22 > shares[1] > shares[2] > max(0.13, *shares[3:]))
+def as_svhn(digits: Dataset) -> Dataset:
+    """SVHN's own files have labels from 1 to 10, of which the last stands for the digit 0."""
+    if digits.labels is None or not {10} <= {*digits.labels.tolist()} <= {*range(1, 11)}:
+        return digits
+    notes = (*digits.notes, f"{digits.name}: is taken as SVHN, so the label 10 is read as 0")
+    return dataclasses.replace(digits, labels=digits.labels % 10, notes=notes)
+
+
+def _variables(path: Path) -> dict[str, Any]:
+    """Those of version 7.3 are yet to be read. MATLAB's strings and objects are left out."""
+    import h5py
+    from scipy.io import loadmat, matlab
+
+    with warnings.catch_warnings(action="ignore", category=matlab.MatReadWarning):  # on objects
+        stored = h5py.File(path, "r") if h5py.is_hdf5(path) else loadmat(path)
+    named = ((name, value) for name, value in stored.items() if not name.startswith(("#", "__")))
+    return {name: value for name, value in named if not isinstance(value, matlab.MatlabOpaque)}
+
+
+def _as_array(path: Path, variable: Any) -> Any:
+    array = _from_hdf5(path, variable) if hasattr(variable, "attrs") else variable
+    if array.dtype.kind == "O":  # a cell array
+        cells = [_as_array(path, cell) for cell in array.flat]
+        return np.reshape([cell.item() if cell.size else "" for cell in cells], array.shape)
+    return array.toarray() if hasattr(array, "toarray") and 1 in array.shape else array
 
 
 def _from_hdf5(path: Path, node: Any) -> Any:
@@ -117,6 +97,5 @@ def _from_hdf5(path: Path, node: Any) -> Any:
     if kind == b"char":
         return np.array([row.astype("<u2").tobytes().decode("utf-16-le") for row in array])
     if kind == b"cell":
-        cells = [_from_hdf5(path, node.file[reference]) for reference in array.flat]
-        return np.reshape([cell.item() if cell.size else "" for cell in cells], array.shape)
+        return np.vectorize(node.file.__getitem__, [object])(array)
     return array

@@ -1,24 +1,21 @@
 """NumPy's `.npz` and `.npy` files. Nothing is ever unpickled."""
 
-import contextlib
-import math
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from jaxts.data.arrays import LazyRows, on_disk
 from jaxts.data.dataset import Dataset
 from jaxts.data.faults import blamed_on
-from jaxts.data.formats.array_files import from_named
+from jaxts.data.formats.array_files import find_arrays, labelled
+from jaxts.data.formats.header import Known
 from jaxts.data.labels import LabelUse
-from jaxts.data.layouts import check_loaded_size
+from jaxts.data.layouts import check_loaded_size, checked
 from jaxts.errors import InputError
 
 _KIND = "an .npz of plain arrays"
-_OBJECTS = "it holds Python objects; save text labels as y.astype(str)"
 
 
 class Archive:
@@ -27,39 +24,27 @@ class Archive:
     def __init__(self, path: Path) -> None:
         self._path = path
         with blamed_on(path, _KIND), zipfile.ZipFile(path) as archive:
-            self.names = [name.removesuffix(".npy") for name in archive.namelist()]
+            self._members = {m.filename.removesuffix(".npy"): m for m in archive.infolist()}
+        self.names = [*self._members]
 
     def size_in_bytes(self, name: str) -> int:
-        with self._opened(name) as member:
-            old = np.lib.format.read_magic(member) == (1, 0)
-            read = (
-                np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
-            )
-            shape, _, dtype = read(member)
-            if dtype.hasobject:
-                raise ValueError(_OBJECTS)
-        return math.prod(shape) * dtype.itemsize
+        return self._members[name].file_size
 
     def load(self, name: str) -> np.ndarray:
         check_loaded_size(str(self._path), self.size_in_bytes(name))
-        with self._opened(name) as member:
-            return np.lib.format.read_array(member, allow_pickle=False)
-
-    @contextlib.contextmanager
-    def _opened(self, name: str) -> Iterator[Any]:
-        with (
-            blamed_on(self._path, _KIND),
-            zipfile.ZipFile(self._path) as archive,
-            archive.open(f"{name}.npy") as member,
-        ):
-            yield member
+        with blamed_on(self._path, _KIND), zipfile.ZipFile(self._path) as archive:
+            if b"'descr': '|O'" in archive.open(self._members[name]).read(64):
+                raise ValueError("it holds Python objects; save text labels as y.astype(str)")
+            return np.lib.format.read_array(archive.open(self._members[name]), allow_pickle=False)
 
 
-def read_npz(path: Path, use: LabelUse = "required", chosen: Sequence[str] = ()) -> Dataset:
+def read_npz(path: Path, use: LabelUse, chosen: Sequence[str], known: Known) -> Dataset:
     archive = Archive(path)
     if {"data", "indptr", "format"} <= set(archive.names):
         raise InputError(f"{path}: holds a SciPy sparse matrix; save it as svmlight or .mat")
-    return from_named(path, archive.names, chosen, use, archive.load, archive.load)
+    x_name, y_names = find_arrays(path, archive.names, chosen)
+    x = checked(str(path), archive.load(x_name), expects_images=known.images)
+    return labelled(path, x, y_names, use, archive.load)
 
 
 def open_npy(path: Path) -> LazyRows:

@@ -69,7 +69,7 @@ def _split(text: Text, separator: str, *, by_line: bool) -> Iterator[Record]:
     """The `csv` module would let one stray quotation mark swallow the rows below it."""
     marks, gap = (" \t", "[ \t]++") if separator == " " else (separator, f"[{separator}] *+")
     inside = '[^"\n]' if by_line else '[^"]'
-    cell = rf'(?:"((?:{inside}++|"")*+)" *?(?![^{marks}\n])|([^{marks}\n]*+))'
+    cell = rf'(?:"({inside}*+(?:""{inside}*+)*+)" *?(?![^{marks}\n])|([^{marks}\n]*+))'
     next_cell, line = re.compile(gap + cell), 1
     for row in re.finditer(rf'[^"\n]*+\n| *+{cell}(?:{gap}{cell})*+\n?'.encode(), text.content):
         written = row[0].decode().removesuffix("\n").strip(marks if separator == " " else " ")

@@ -1,11 +1,10 @@
 """Files with one text in each row, whose commas and spaces separate nothing."""
 
 import collections
-import itertools
 import re
 
-from jaxts.data.formats.header import Known
-from jaxts.data.formats.records import first_lines
+from jaxts.data.formats.header import Known, Start
+from jaxts.data.formats.records import Record, first_lines
 from jaxts.data.formats.text import Text
 from jaxts.data.tables import prose
 from jaxts.data.tables.names import LABEL_NAMES
@@ -37,29 +36,21 @@ def holds_only_texts(text: Text, separator: str, known: Known) -> bool:
     return not text.is_table and (spaced or not any(map(_are_codes, columns)))
 
 
-def from_heading(text: Text, known: Known) -> tuple[Text, bool]:
-    """Such a file without any title above its heading, and whether it has a heading."""
+def start_of_texts(text: Text, first: list[Record], known: Known) -> Start:
+    """The heading of such a file is a known name below any titles, or else looks like a name."""
     names = {*known.named, *map(folded, known.columns)}
-    first = itertools.islice(text.numbered_lines(), _MOST_TITLES if text.is_table else 1)
-    top = next((number for number, line in first if folded(title(line).strip('"')) in names), 0)
-    header = known.header if known.header is not None else bool(top) or _has_heading(text)
-    above = "".join(itertools.islice(text.lines(), max(0, top - 1)))
-    if above.strip():
-        # Blank lines take the title's place, so that the others keep their numbers.
-        content = b"\n" * (top - 1) + text.content[len(above.encode()) :]
-        note = f"{text.path}: left out the title above line {top}"
-        return Text(text.path, content, (*text.notes, note)), header
-    notes = (f"{text.path}: its first row is taken as a text",) * (text.is_table and not header)
-    return text._replace(notes=text.notes + notes), header
+    tops = [title(cells[0]) for _, cells in first[: _MOST_TITLES if text.is_table else 1]]
+    place = next((place for place, top in enumerate(tops) if folded(top) in names), 0)
+    is_heading = folded(tops[place]) in names or _is_name(tops[0], in_table=text.is_table)
+    has_header = is_heading if known.header is None else known.header
+    return Start(place, (tops[place],) if has_header else None, 0, 1)
 
 
-def _has_heading(text: Text) -> bool:
+def _is_name(cell: str, *, in_table: bool) -> bool:
     """A program that saves a table names its column, often with one word."""
-    first = title(next(line for _, line in text.numbered_lines())).strip('"')
-    most_words = 3 if text.is_table else 1
-    if prose.is_text_name(first) and re.fullmatch(r"[\w -]+", first):
-        return len(first.split()) <= most_words
-    return text.is_table and bool(re.fullmatch(r"\w+", first))
+    if prose.is_text_name(cell) and re.fullmatch(r"[\w -]+", cell):
+        return len(cell.split()) <= (3 if in_table else 1)
+    return in_table and bool(re.fullmatch(r"\w+", cell))
 
 
 def _are_codes(cells: tuple[str, ...]) -> bool:

@@ -2,8 +2,8 @@
 
 import bz2
 import codecs
-import contextlib
 import gzip
+import io
 import lzma
 import mmap
 import re
@@ -35,16 +35,16 @@ class Text(NamedTuple):
         """By its name, so that its cells are quoted as in a CSV."""
         return plain_suffix(self.path) not in ANY_TEXT
 
-    def lines(self) -> Iterator[str]:
-        """With their endings."""
-        return (line[0].decode() for line in re.finditer(rb"[^\n]*\n|[^\n]+", self.content))
+    def noted(self, note: str) -> "Text":
+        return self._replace(notes=(*self.notes, f"{self.path}: {note}"))
 
     def occurrences(self, character: str, start: int) -> int:
         return sum(piece.count(character.encode()) for piece in _pieces(self.content, start))
 
     def numbered_lines(self) -> Iterator[tuple[int, str]]:
         """Those that are not blank, stripped."""
-        return ((n, text) for n, line in enumerate(self.lines(), 1) if (text := line.strip()))
+        lines = (line[0].decode().strip() for line in re.finditer(rb".*\n?", self.content))
+        return ((number, line) for number, line in enumerate(lines, 1) if line)
 
 
 def read_text(path: Path, charset: str | None = None) -> Text:
@@ -56,11 +56,7 @@ def read_text(path: Path, charset: str | None = None) -> Text:
                 mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
             if all(p.isascii() and b"\r" not in p and b"\0" not in p for p in _pieces(mapped)):
                 return Text(path, mapped, is_as_stored=True)
-        stored, notes = _unpacked(path), tuple[str, ...]()
-        if charset and not stored.startswith(_BYTE_ORDER_MARKS):
-            content = stored.decode(charset).encode()
-        else:
-            content, notes = (stored, notes) if stored.isascii() else _as_utf_8(path, stored)
+        content, notes = _as_utf_8(path, stored := _unpacked(path), charset)
     if b"\0" in content:
         raise InputError(f"{path}: is not text, as it holds NUL bytes; for UTF-16, give --charset")
     is_as_stored = path.suffix.lower() not in _OPENERS and content == stored
@@ -73,12 +69,16 @@ def _pieces(content: bytes | mmap.mmap, start: int = 0) -> Iterator[bytes]:
     return (content[at : at + _PIECE_BYTES] for at in range(start, len(content), _PIECE_BYTES))
 
 
-def _as_utf_8(path: Path, stored: bytes) -> tuple[bytes, tuple[str, ...]]:
+def _as_utf_8(path: Path, stored: bytes, charset: str | None) -> tuple[bytes, tuple[str, ...]]:
+    if charset and not stored.startswith(_BYTE_ORDER_MARKS):
+        return stored.decode(charset).encode(), ()
+    if stored.isascii():
+        return stored, ()
     from charset_normalizer import from_bytes
 
     # A table is no prose, so the first charset that decodes it wins, however messy it looks.
-    found = from_bytes(stored, 1, 1, cp_isolation=_CHARSETS, preemptive_behaviour=False).best()
-    if found is None:
+    first_fit: Any = {"steps": 1, "chunk_size": 1, "preemptive_behaviour": False}
+    if (found := from_bytes(stored, cp_isolation=_CHARSETS, **first_fit).best()) is None:
         raise InputError(f"{path}: is not text in UTF-8, UTF-16 or Windows-1252; give --charset")
     if found.encoding != "cp1252":
         return str(found).encode(), ()
@@ -100,33 +100,23 @@ def check_unpacked_size(path: Path, size: int) -> None:
         )
 
 
-@contextlib.contextmanager
-def _only_member(path: Path) -> Iterator[IO[bytes]]:
+def _only_member(path: Path) -> IO[bytes]:
     with zipfile.ZipFile(path) as archive:
         files = (info for info in archive.infolist() if not info.is_dir())
         members = [info for info in files if not Path(info.filename).name.startswith(".")]
         if len(members) != 1:
             held = listed([member.filename for member in members], 3)
             raise InputError(f"{path}: must hold one table, but holds {held}; unpack it")
-        check_unpacked_size(path, members[0].file_size)
-        with archive.open(members[0]) as member:
-            yield member
+        return archive.open(members[0])  # which keeps the file open until it is closed itself
 
 
-_OPENERS: dict[str, Any] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-    ".zip": _only_member,
-}
+_OPENERS: Any = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": _only_member}
 
 
 def _unpacked(path: Path) -> bytes:
     if not (opener := _OPENERS.get(path.suffix.lower())):
         return path.read_bytes()
-    with opener(path) as file:  # measured first, so that a refusal takes no memory
-        size = 0
-        while piece := file.read(2**24):
-            check_unpacked_size(path, size := size + len(piece))
-    with opener(path) as file:
-        return file.read()
+    with opener(path) as file, io.BytesIO() as whole:
+        while whole.write(file.read(2**24)):
+            check_unpacked_size(path, whole.tell())
+        return whole.getvalue()
