@@ -37,8 +37,8 @@ def add_inputs(command: argparse.ArgumentParser) -> None:
         ("--source", "DATA", "labelled images or rows"),
         ("--target", "DATA", "the domain to adapt to; labels, if any, only give oracle_accuracy"),
         ("--target-test", "DATA", "labelled target data on which to measure oracle_accuracy"),
-        ("--ignore-column", "COLUMN", "no feature"),
-        ("--keep-column", "COLUMN", "a feature, though it looks like an id or like the label"),
+        ("--ignore-column", "COLUMN", "leave these columns out of the features"),
+        ("--keep-column", "COLUMN", "use these columns, though jaxts would drop them or ask"),
         ("--categorical", "COLUMN", "its numbers are codes, and not amounts"),
         ("--text-column", "COLUMN", "it holds free text, to embed (default: judged by its cells)"),
     ):

@@ -32,6 +32,7 @@ class Dataset:
     counts_from_one: bool = False  # dense svmlight, whose first feature is there only as a filler
     pixel_range: tuple[float, float] | None = None  # black and white, if the user gave them
     texts: np.ndarray | None = None  # [N, T] strings, beside the D features, which may be none
+    lacking: tuple[str, ...] = ()  # columns that are far more often blank than the source's
     cells: Rows | None = None  # [N, C] strings: of a table, its `Encoding.shown` columns
     numbers: np.ndarray | None = None  # [N] where each row was read, if they have been reordered
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from jaxts.data.dataset import Dataset, Label, listed
-from jaxts.data.labels import is_placeholder
+from jaxts.data.labels import is_placeholder, may_be_measurements
 from jaxts.data.reading import Source
 from jaxts.data.tables.encoding import Column
 
@@ -65,6 +65,9 @@ def _role(column: Column) -> str:
 
 def _doubts(name: str, classes: Sequence[Label]) -> list[str]:
     """About classes that may be slips."""
+    if may_be_measurements(classes):
+        advice = "each is taken as a class, in no order; if they are, group them into a few"
+        return [f"{name}: its {len(classes):,} labels may be measurements, but {advice}"]
     alike = collections.defaultdict(list)
     for label in classes:
         plain = unicodedata.normalize("NFKC", str(label)).casefold().replace("_", " ")

@@ -11,6 +11,7 @@ from jaxts.data.formats import bundled
 from jaxts.data.forms import Data
 from jaxts.data.image_files import ImageFiles
 from jaxts.data.joining import joined
+from jaxts.data.labels import require_one_to_a_row
 from jaxts.data.options import NO_OPTIONS, ReadOptions
 from jaxts.data.reading import Expected, read_parts, read_source
 from jaxts.data.tables.encoding import Encoding
@@ -45,8 +46,19 @@ def read_inputs(
         source, target = bundled.mnist_sample(), bundled.uci_digits()
     if source is None or target is None:
         raise InputError("give both a source and a target, or neither for the bundled digits")
+    inputs = _read(source, target, target_test, options, ())
+    lacking = inputs.target.lacking
+    return _read(source, target, target_test, options, lacking) if lacking else inputs
 
-    sources = read_source(source, "source", options)
+
+def _read(
+    source: Data,
+    target: Data,
+    target_test: Data | None,
+    options: ReadOptions,
+    lacking: tuple[str, ...],
+) -> Inputs:
+    sources = read_source(source, "source", options, lacking)
     source_set = joined(sources.parts)
     _check_is_classification(source_set)
     classes, width = source_set.classes(), source_set.width if source_set.is_table else None
@@ -88,7 +100,8 @@ def _as_wide(source: Dataset, targets: list[Dataset]) -> Dataset:
 
 
 def _check_is_classification(source: Dataset) -> None:
-    classes, rows = len(np.unique(source.require_labels())), len(source)
+    require_one_to_a_row(source.name, names := np.unique(source.require_labels()).tolist())
+    classes, rows = len(names), len(source)
     one_shot = isinstance(source.x, ImageFiles) and classes == rows
     if classes > max(_FEW_CLASSES, rows / 2) and not one_shot:
         raise InputError(

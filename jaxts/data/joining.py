@@ -51,6 +51,7 @@ def joined(parts: Sequence[Dataset]) -> Dataset:
         texts=np.concatenate(texts) if texts else None,
         cells=concatenated(cells) if alike else None,
         notes=tuple(note for part in parts for note in part.notes),
+        lacking=tuple(column for part in parts for column in part.lacking),
     )
 
 

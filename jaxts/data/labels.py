@@ -18,6 +18,9 @@ _MISSING = ("", "nan", "<NA>")  # what an empty cell becomes in a column of text
 _PLACEHOLDERS = {"na", "n/a", "#n/a", "nan", "null", "none", "?", "-"}  # but only among numbers
 _WHOLE = re.compile(r"([+-]?(?:0|[1-9][0-9]{0,17}))(?:\.0*)?")
 _SCIENTIFIC = re.compile(r"[+-]?[0-9]\.[0-9]+[eE]\+0[0-9]")  # as numpy.savetxt writes integers
+_AMOUNT = re.compile(r"-?[$€£¥₹]?(?!0\d)\d[\d.,]* ?[$€£¥₹%]?")
+_MOST_GRADES = 12
+_LIST = re.compile(r"[\[({].*[\])}]")
 _NUMBER = re.compile(r"[+-]?[0-9]*\.?[0-9]+(?:[eE][+-]?[0-9]+)?")
 
 
@@ -38,6 +41,28 @@ def matched_by(label: Label) -> Label:
 
 def is_placeholder(label: str) -> bool:
     return label.lower() in _PLACEHOLDERS
+
+
+def may_be_measurements(classes: Sequence[Label]) -> bool:
+    """Whether they are many amounts, and not classes that are numbered from 0 or 1."""
+    texts, count = set(map(str, classes)), len(classes)
+    are_numbered = texts <= set(map(str, range(count + 1)))
+    return count > _MOST_GRADES and not are_numbered and all(map(_AMOUNT.fullmatch, texts))
+
+
+def require_one_to_a_row(name: str, classes: Sequence[Label]) -> None:
+    """Refuse a class that lists names, or that joins others which are classes by themselves."""
+    parts = {}
+    for text in map(str, classes):
+        gaps = r"'\s*'|[|;,]" if "'" in text or not _LIST.fullmatch(text) else r"[|;,\s]+"
+        parts[text] = [part.strip(" '\"[](){}") for part in re.split(gaps, text)]
+    alone = {own[0] for own in parts.values() if len(own) == 1}
+    for text, own in parts.items():
+        if own[1:] and (alone.issuperset(own) or text.startswith(("['", '["', "{'"))):
+            raise InputError(
+                f"{name}: the label {text[:60]!r} gives several labels to a row, but jaxts "
+                "predicts one class; keep one label in each row, or train a yes/no model for each"
+            )
 
 
 def joined_labels(parts: Sequence[np.ndarray]) -> np.ndarray:

@@ -67,7 +67,7 @@ def read(data: Data, *, name: str, labels: LabelUse, options: ReadOptions = NO_O
     return joined(read_parts(data, name, labels, options))
 
 
-def read_source(data: Data, name: str, options: ReadOptions) -> Source:
+def read_source(data: Data, name: str, options: ReadOptions, lacking: Sequence[str] = ()) -> Source:
     found = _parts(data, name, "required", options, None)
     tables = [part for part in found if isinstance(part, Sorted)]
     if not tables:
@@ -79,7 +79,7 @@ def read_source(data: Data, name: str, options: ReadOptions) -> Source:
         if all(given in t.absent for t in tables) and not (apart and given == options.label_column):
             raise InputError(message)
     tables.sort(key=lambda part: part.table.header is None)
-    encoding, left_out, notes = learn(tables, options)
+    encoding, left_out, notes = learn(tables, options, lacking if len(tables) == len(found) else ())
     return Source([_encoded(part, encoding) for part in found], encoding, left_out, notes)
 
 
@@ -213,7 +213,7 @@ def _encoded(part: Dataset | Sorted, encoding: Encoding | None) -> Dataset:
         if not part.cells:
             raise InputError(f"{name}: has no feature columns, only {listed(part.layout)}")
         encoding = Encoding.of_numbers(list(part.cells), has_header=bool(part.table.header))
-    x, notes = encoding.apply(name, part.cells)
+    x, notes, lacking = encoding.apply(name, part.cells)
     if unused := sorted(part.left_out.keys() - set(encoding.layout)):
         notes += (f"{name}: columns not used as features: {listed(unused)}",)
     columns = encoding.features if encoding.has_header else None
@@ -221,4 +221,5 @@ def _encoded(part: Dataset | Sorted, encoding: Encoding | None) -> Dataset:
     index = part.table.index
     by_index = index is not None and part.id in (None, title(index.name))
     ids: Any = [*map(as_id, index.tolist())] if by_index else part.ids
-    return Dataset(name, x, part.labels, columns, ids, part.notes + notes, **written)
+    notes = part.notes + notes
+    return Dataset(name, x, part.labels, columns, ids, notes, lacking=lacking, **written)

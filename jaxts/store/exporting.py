@@ -1,7 +1,6 @@
 """The folder of a model that runs without jaxts. docs/export.md gives the format."""
 
 import contextlib
-import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -13,12 +12,13 @@ from jaxts.data.tables.cells import LOWER_BLANKS
 from jaxts.errors import InputError
 from jaxts.files import remove, write_atomically, write_json
 from jaxts.models.network import Domain
+from jaxts.store.categories import concealed
 from jaxts.store.folder import read_json
 from jaxts.store.programs import inputs_of
 
 Format = Literal["jax", "onnx"]
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 DESCRIPTION, TOKENIZER = "model.json", "tokenizer.json"
 FILES: dict[Format, tuple[str, ...]] = {
     "jax": ("model.jaxexport", "weights.safetensors"),
@@ -29,6 +29,7 @@ FILES: dict[Format, tuple[str, ...]] = {
 def description_of(schema: Schema, domain: Domain, sha256: str) -> dict[str, Any]:
     """`sha256` tells the model from any other."""
     inputs, pixels = inputs_of(schema, domain), schema.domain(domain).pixels
+    table = concealed(schema)
     return {
         "format_version": FORMAT_VERSION,
         "classes": schema.classes,
@@ -36,8 +37,8 @@ def description_of(schema: Schema, domain: Domain, sha256: str) -> dict[str, Any
         "sha256": sha256,
         "inputs": [own._asdict() for own in inputs],
         "input_shape": inputs[0].shape,
-        "columns": schema.columns,
-        "encoding": schema.encoding and [*map(dataclasses.asdict, schema.encoding.columns)],
+        "columns": table["columns"],
+        "encoding": table["encoding"] and table["encoding"]["columns"],
         "blanks": schema.encoding and LOWER_BLANKS,
         "pixels": pixels and [pixels.low, pixels.high],
     }

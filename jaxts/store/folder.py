@@ -25,9 +25,10 @@ from jaxts.selection.records import (
     Spent,
     all_evaluations,
 )
+from jaxts.store.categories import categories_of, concealed, revealed
 from jaxts.store.tensors import Tensors, as_tree, read_tensors, save_tensors
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class Folder:
@@ -42,17 +43,22 @@ class Folder:
         self.summary_file, self.environment = path / "summary.json", path / "environment.json"
         self.report, self.tensorboard = path / "report.html", path / "tensorboard"
         self.labels, self.notes_file = path / "labels.json", path / "notes.json"
+        self.categories = path / "categories.json"
 
     def description(self) -> dict[str, Any] | None:
         """The content of `config.json`; None if nothing was started here."""
         stored = read_json(self.config)
         with reading(self.config):
-            if stored is not None and (version := stored["format_version"]) != FORMAT_VERSION:
+            if stored is None or (version := stored["format_version"]) == 2:
+                return stored  # format 2 had the categories in the config
+            if version != FORMAT_VERSION:
                 raise InputError(
                     f"its format version is {version}, and this jaxts reads up to "
                     f"{FORMAT_VERSION}; upgrade jaxts"
                 )
-        return stored
+        categories = read_json(self.categories) or {}
+        with reading(self.categories):
+            return revealed(stored, categories)
 
     def manifest(self) -> Manifest:
         if (stored := self.description()) is None:
@@ -111,7 +117,10 @@ class Folder:
         return {(int(key[0]), int(key[1])): path for key, path in parts.items() if len(key) == 2}
 
     def write_config(self, manifest: Manifest) -> None:
-        write_json(self.config, {"format_version": FORMAT_VERSION, **manifest.to_json()})
+        if categories := categories_of(manifest.schema):
+            write_json(self.categories, categories)
+        stored = manifest.to_json() | concealed(manifest.schema)
+        write_json(self.config, {"format_version": FORMAT_VERSION, **stored})
 
     def write_notes(self, notes: list[str]) -> None:
         if notes != self.notes():

@@ -36,6 +36,8 @@ def require_usable(path: Path) -> None:
         raise InputError(f"{path}: is a file, not a folder")
     folder = open_folder(path)
     others = set(path.glob("*")) - {path / _LOCK, partial_path(folder.config)}
+    if (path / _LOCK).exists():  # a kill may have come just before the config was written
+        others -= {folder.categories, partial_path(folder.categories)}
     if others and folder.description() is None:
         raise InputError(f"{path}: is not empty and not a run; choose another folder")
 

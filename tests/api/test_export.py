@@ -90,7 +90,7 @@ def test_the_documented_lines_encode_a_raw_row_as_predict_does(tmp_path, monkeyp
     monkeypatch.chdir(tmp_path)
     rows, labels = blobs(120, 0)
     table = pd.DataFrame({"age": rows[:, 0], "label": labels, "place": [*rows[:, 1:3]]})
-    table["job"] = np.resize(["nurse", "cook", "?", "Cook 2"], 120)
+    table["job"] = np.resize(["nurse", "cook", "?", "Cook 2", "None", "", "cook"], 120)
     table["member"] = np.resize(["yes", "no", "", "no", "yes"], 120)
     table["joined"] = pd.to_datetime(19_000 + np.arange(120) * 7 % 99, unit="D")
     model = jaxts.fit(table, table, out="run", progress=False, **TINY_TABLE).model
@@ -100,7 +100,7 @@ def test_the_documented_lines_encode_a_raw_row_as_predict_does(tmp_path, monkeyp
     np.testing.assert_allclose(
         names["logits"], jaxts.load("run").predict(pd.DataFrame([row])).logits, atol=1e-3
     )
-    for other in (row, blank, row | {"job": "pilot", "member": "No"}):
+    for other in (row, blank, row | {"job": "pilot", "member": "No"}, row | {"job": "None"}):
         columns = names["model"]["encoding"]
         features = [x for column in columns for x in names["encode"](column, other[column["name"]])]
         np.testing.assert_allclose(features, model.read(pd.DataFrame([other])).x[0])

@@ -71,7 +71,7 @@ def test_the_records_of_a_finished_run(finished_run):
     assert summary["oracle_accuracy"] == best["oracle_accuracy"]
     assert saved_steps(folder) == sorted({best["step"], 60})
     config = json.loads((folder / "config.json").read_text())
-    assert config["format_version"] == 2
+    assert config["format_version"] == 3
     assert "auto" not in config["settings"].values()
     assert config["settings"].items() >= TINY.items()
 

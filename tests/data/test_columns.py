@@ -141,23 +141,12 @@ def test_a_slip_in_a_column_of_numbers_is_named_in_either_table():
         ("sample_id", np.arange(120)),
         ("serial", 5_000 + np.arange(120)),
         ("n", RANDOM.permutation(150)[:120]),
-        ("step", np.arange(120) * 100.0),
-        ("case no", np.sort(RANDOM.choice(10**6, 120, replace=False))),
+        ("row", np.arange(120)[::-1]),
         ("patientID", RANDOM.integers(10**9, size=120)),
         ("who", [f"S{n:03}" for n in range(120)]),
-        ("target", CLASSES),
-        ("code", np.array(["x", "z", "w"])[CLASSES]),
-        ("grade", 2 * CLASSES + np.arange(120) % 2),
-        ("true_class", np.where(np.arange(120) % 30, CLASSES, 1)),
-        ("record", np.sort(RANDOM.choice(10**6, 120, replace=False))),
-        ("logged", pd.date_range("2020", periods=120)),
-        ("is_q", CLASSES == 1),
-        ("slip", np.array(["x", "z", "w", "X"])[np.r_[3, CLASSES[1:]]]),
-        ("partial", np.where(np.arange(120) % 3, np.nan, CLASSES)),
-        ("label_group", CLASSES > 0),
     ],
 )
-def test_ids_and_copies_of_the_label_are_no_features_unless_kept(name, cells):
+def test_ids_and_row_counters_are_no_features_unless_kept(name, cells):
     table = TABLE.assign(**{name: cells})
     inputs = inputs_of(table, label_column="label")
     assert inputs.source.columns == inputs.target.columns == ("a",)
@@ -184,9 +173,94 @@ def test_real_features_stay_however_good_they_are(name, cells):
     )
 
 
-def test_a_finer_category_that_tells_the_class_gets_a_note():
-    finer = np.array([*"uvwxyz"])[2 * CLASSES + np.arange(120) % 2]
-    assert "'kind' alone tells" in inputs_of(TABLE.assign(kind=finer)).description[-1]
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["None", "Unknown", "full"],
+        ["None", "N/A"],
+        ["NA", "EU", "null"],
+        ["+", "-", "--"],
+        ["yes", "no", "None", "unknown"],
+        ["T", "Y"],
+        ["T", "t"],
+        ["T", "N"],
+        ["T", "F", "N"],
+    ],
+)
+def test_distinct_categories_stay_distinct_in_a_file_and_in_a_frame(save, cells):
+    table = pd.DataFrame({"c": [*cells, ""], "n": 1, "label": np.arange(len(cells) + 1) % 2})
+    expected = {f"c={cell}": [cell == own for own in table.c] for cell in cells}
+    expected |= {"c is blank": [own == "" for own in table.c], "n": list(table.n)}
+    for data in (table, save(table.to_csv(index=False))):
+        inputs = inputs_of(data, data)
+        assert by_name(inputs.source) == by_name(inputs.target) == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "seconds"),
+    [
+        (["01:26:40", "0:00:05.5", "100:00:00", "-0:01:00"], [5_200, 5.5, 360_000, -60]),
+        (["0 days 01:26:40", "1 day, 0:00:01", "-1 days +23:00:00"], [5_200, 86_401, -3_600]),
+        (["9:30", "23:59", "?", "9:30"], [34_200, 86_340, 34_200, 34_200]),
+        (["12:10 AM", "12:10 pm", "1:00PM"], [600, 43_800, 46_800]),
+        (["1:23.5", "59:00.25"], [83.5, 3_540.25]),
+        ([datetime.time(1, 26, 40), datetime.time(0, 0, 1, 500_000)], [5_200, 1.5]),
+    ],
+)
+def test_durations_and_times_of_day_are_seconds(cells, seconds):
+    assert column(cells)["c"] == seconds
+    assert column(pd.to_timedelta([1, 2], "s"), cells)["c"][:2] == seconds[:2]
+
+
+@given(st.lists(st.integers(-(10**7), 10**7), min_size=2, max_size=9))
+def test_durations_read_as_pandas_and_python_write_them(seconds):
+    for write in (pd.Timedelta, datetime.timedelta):
+        assert column([str(write(seconds=own)) for own in seconds]) == {"c": seconds}
+
+
+def test_minutes_among_hours_are_refused():
+    with pytest.raises(InputError, match="row 2, column 'c' holds '59:30', which is no time like"):
+        column(["1:02:10", "1:05:00", "59:30"])
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("5%", 5), ("5%", "0.05"), ("$5", "5 €"), ("$5", 5), ("5%", "$5"), ("0:00:05", 5)],
+)
+def test_numbers_in_another_unit_are_refused_both_ways(first, second):
+    for source, target in ((first, second), (second, first)):
+        with pytest.raises(InputError, match=r"row 0, column 'c' holds .* the source has"):
+            column([source] * 2, [target])
+    sources = [pd.DataFrame({"c": [cell] * 2, "label": [0, 1]}) for cell in (first, second)]
+    with pytest.raises(InputError, match="the source has"):
+        inputs_of(sources, sources[0])
+
+
+def test_only_a_zero_a_blank_or_a_price_may_lack_the_sign():
+    assert column(["50%", "0"], ["0", "25%"]) == {"c": [0, 0.25]}
+    assert column(["50%", "50%"], ["?"]) == column(["50%", "50%"], [np.nan]) == {"c": [0.5]}
+    assert column(["$1", "2"]) == {"c": [1, 2]}
+    with pytest.raises(InputError, match="row 1, column 'c' holds '25', but the source has"):
+        column(["50%", "25"])
+
+
+@pytest.mark.parametrize("cells", [RANDOM.random(120), np.resize([*"uvw"], 120)])
+def test_a_column_that_the_target_mostly_lacks_is_left_out(cells):
+    source = TABLE.assign(c=cells)
+    sparse, patchy = (source.assign(c=source.c.where(source.index < n)) for n in (12, 80))
+    inputs, without = inputs_of(source, sparse), inputs_of(TABLE, TABLE)
+    assert (inputs.source.sha256, inputs.target.sha256) == (
+        without.source.sha256,
+        without.target.sha256,
+    )
+    assert any(
+        line.startswith("Note") and "'c' is mostly blank" in line for line in inputs.description
+    )
+    assert inputs_of(source, [source, sparse]).source.width == 1
+    kept = inputs_of(source, sparse, keep_column="c")
+    assert "'c' is blank in 90% of the rows" in kept.target.notes[0]
+    for stays in (kept, inputs_of(source, patchy), inputs_of(sparse, sparse)):
+        assert stays.source.width > 1
 
 
 def test_cells_of_unusual_types():
@@ -219,6 +293,50 @@ def test_measurements_are_no_labels_in_any_format():
     for source in (TABLE.assign(label=measured), (TABLE[["a"]].to_numpy(), measured)):
         with pytest.raises(InputError, match=r"different labels in 120 rows, .* no classification"):
             inputs_of(source, TABLE)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["ash", "birch", "ash|birch"],
+        ["ash", "birch", "birch; ash"],
+        ["1", "2", "3", "1,2,3"],
+        ["['ash', 'birch']", "['elm', 'oak']"],
+        [["ash"], ["birch"], ["ash", "birch"]],
+        [np.array(["ash", "birch"]), np.array(["elm"])],
+        [np.array([1]), np.array([2]), np.array([1, 2])],
+    ],
+)
+def test_several_labels_to_a_row_are_refused(labels):
+    column = pd.Series([labels[row % len(labels)] for row in range(120)])
+    for source in (TABLE.assign(label=column), (TABLE[["a"]].to_numpy(), column)):
+        with pytest.raises(InputError, match="several labels to a row"):
+            inputs_of(source, TABLE[["a"]])
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["tench, Tinca tinca", "shark"],
+        ["cat|Persian", "cat|Manx", "cat"],
+        ["(0, 10]", "(10, 20]"],
+        ["red", "wine", "red wine"],
+    ],
+)
+def test_a_label_may_have_several_words(labels):
+    assert inputs_of(TABLE.assign(label=np.resize(labels, 120))).source.classes() == tuple(
+        sorted(labels)
+    )
+
+
+@pytest.mark.parametrize(
+    ("form", "first", "step", "noted"),
+    [("{}", 100, 5, True), ("${}", 100, 5, True), ("{}", 18, 1, True), ("{}", 1, 1, False)],
+)
+def test_many_amounts_as_labels_get_a_note(form, first, step, noted):
+    labels = [form.format(first + step * (row % 30)) for row in range(120)]
+    said = "\n".join(inputs_of(TABLE.assign(label=labels)).description)
+    assert ("30 labels may be measurements" in said) == noted
 
 
 def test_labels_that_may_be_slips_get_a_note_each():
@@ -273,7 +391,7 @@ def test_an_encoding_survives_json():
     table = TABLE.assign(
         c=np.resize(["x", "z", None, "w"], 120), d=pd.date_range("2020", periods=120)
     )
-    encoding = inputs_of(table).encoding
+    encoding = inputs_of(table, keep_column="d").encoding
     stored = json.dumps(encoding, default=vars)
     assert Encoding.from_json(json.loads(stored)) == encoding
 

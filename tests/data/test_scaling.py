@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import scipy.sparse
 import scipy.stats
 from hypothesis import given
@@ -42,6 +43,24 @@ def test_a_column_that_the_source_never_varies_is_left_out_of_both():
         scaled = scaling.apply(ROWS[:, :2])
         assert scaled[:, 0].any()
         assert not scaled[:, 1].any()
+
+
+@pytest.mark.parametrize(
+    "values", [(0.3, 0.30000004), (0.3, 0.1 + 0.2), (-1234.5678, -1234.5677), (0, 0.1 + 0.2 - 0.3)]
+)
+def test_a_column_that_varies_only_by_rounding_is_constant(values):
+    jittery, constant = (np.c_[ROWS, np.resize(own, 101)] for own in (values, values[:1]))
+    new = np.c_[ROWS, np.arange(101)]
+    np.testing.assert_array_equal(Scaling.of(jittery).apply(new), Scaling.of(constant).apply(new))
+
+
+@pytest.mark.parametrize("column", [1.7e9 + np.arange(101) % 2, 1e-19 * ROWS[:, 0]])
+def test_small_steps_of_whole_numbers_and_tiny_units_are_no_rounding(column):
+    assert Scaling.of(np.c_[ROWS, column]).gain[-1] > 0
+
+
+def test_rounding_does_not_set_the_spread_of_a_column_that_also_varies():
+    assert Scaling.of(np.resize([0.3, 0.30000004, 0.3, 2.3], (100, 1))).spread == pytest.approx(2)
 
 
 def test_a_rare_word_outside_the_sample_is_kept():

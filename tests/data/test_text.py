@@ -45,7 +45,7 @@ def kinds(inputs):
 )
 def test_free_text_is_told_from_names_and_categories(name, cell, kind):
     cells = [cell.format(n=n, few=n % 12, two=n % 2) for n in range(60)]
-    table = pd.DataFrame({name: cells, "x": np.sin(range(60)), "label": np.arange(60) // 2 % 2})
+    table = pd.DataFrame({name: cells, "x": np.sin(range(60)), "label": np.arange(60) // 5 % 2})
     assert kinds(inputs_of(table)).get(name) == kind
     assert kinds(inputs_of(table, text_column=name))[name] == "text"
 

@@ -59,7 +59,7 @@ def test_a_search_exports_the_weights_that_it_did(tmp_path):
     jaxts.load(STORED / "search").export(tmp_path)
     exports = tmp_path, STORED / "search/export"
     now, then = (json.loads((export / "model.json").read_text()) for export in exports)
-    assert now.items() >= (then | {"format_version": 2}).items()
+    assert now.items() >= (then | {"format_version": 3}).items()
     now, then = (safetensors.numpy.load_file(e / "weights.safetensors") for e in exports)
     np.testing.assert_equal(now, {k.replace("layers.0", "dense1"): v for k, v in then.items()})
 

@@ -28,6 +28,7 @@ from jaxts.errors import InputError
 _FIRST_ROWS, _FIRST_CELLS = 500, 10_000
 _TOTALS = (b"total", b"totals", b"grand total", b"sum", b"summe", b"gesamt")
 _FOOTER = re.compile(rb"(source|notes?): ", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)?$", re.IGNORECASE)
 _NO_MARK = "\x01"  # so that pandas leaves a number with any mark as text
 
 
@@ -58,7 +59,8 @@ def read_delimited(text: Text, known: Known, separator: str | None = None) -> Ta
     body = _Body(text, separator, start, top, below[0], native)
     notes = (f"{name}: left out the title above line {top}",) if start.titles else ()
     about = text.path.parent, separator, decimal, text.notes + notes
-    return Table(name, start.header, start.width, body.load, *about)
+    words = {place - start.margin for place in _worded(below)}
+    return Table(name, start.header, start.width, lambda own: body.load({*own, *words}), *about)
 
 
 def _without_totals(text: Text, separator: str) -> Text:
@@ -87,6 +89,13 @@ def _first_rows(found: Iterator[Record]) -> list[Record]:
     first = list(itertools.islice(found, 40))
     widest = max((len(cells) for _, cells in first), default=1)
     return first + list(itertools.islice(found, min(_FIRST_ROWS, _FIRST_CELLS // widest)))
+
+
+def _worded(rows: list[Record]) -> list[int]:
+    """The columns that show text and no number. In them, None or NA may be a category."""
+    columns = itertools.zip_longest(*(cells for _, cells in rows), fillvalue="")
+    shown = ({*map(str.strip, cells)} - {"", "NA", "NaN", "nan", "?"} for cells in columns)
+    return [place for place, own in enumerate(shown) if own and not any(map(_NUMBER.match, own))]
 
 
 def _decimal_of(rows: list[Record]) -> str | None:

@@ -115,8 +115,9 @@ class Cells:
             rows = np.flatnonzero(codes >= 0)
             sample = self.take(rows[:: (step := len(rows) // _MOST_VOTERS)])
             return {kind: step * count for kind, count in sample.votes().items()}
+        is_number = self._readable["."] | self._readable[","]
         fits: dict[Kind, Any] = {
-            "number": self._readable["."] | self._readable[","],
+            "number": is_number | numbers.matching(texts, dates.CLOCK),
             "yes/no": ~np.isnan(self._truths),
             "date": dates.are_dates(texts),
             "list": numbers.matching(texts, _LIST),
@@ -135,20 +136,36 @@ class Cells:
             found = self._by_row(self._parsed if np.isnan(self._truths).any() else self._truths)
         return self._checked(found)
 
+    @functools.cached_property
+    def unit(self) -> str:
+        """What its numbers are written with, as `numbers.units` gives it."""
+        stored = self.series.dtype.kind
+        return ":" if stored == "m" else "" if stored in "iufb" else max(self._units, default="")
+
+    def require_unit(self, unit: str) -> None:
+        """Refuse numbers in another unit. A zero needs none, and one currency sign serves all."""
+        if self.unit != unit or unit == "%":
+            lacks = self._by_row(self._units != unit) if self.unit == unit else True
+            if (wrong := lacks * np.abs(self.amounts) > 0).any():
+                usual = f"numbers with {unit!r}" if unit else "plain numbers"
+                raise self.fault(wrong, f"holds {{}}, but the source has {usual}; write them alike")
+
     def texts(self) -> np.ndarray:
         """[N] strings, as they are written."""
         codes, texts = self.written
         return texts.to_numpy(object)[codes]
 
-    def truths(self) -> np.ndarray:
-        """[N] ones and zeros, with NaN for any other cell."""
-        return self._by_row(self._truths)
+    def truths(self) -> tuple[np.ndarray, list[str]]:
+        """[N] ones and zeros, with NaN for any other cell; and the texts of those that have one."""
+        return self._by_row(self._truths), self.filled[1][np.isnan(self._truths)].tolist()
 
+    @functools.cached_property
     def categories(self) -> tuple[np.ndarray, list[str]]:
-        """As `filled`, with each text as it is matched, so that 1.0 is 1. Texts may repeat."""
-        codes, texts = self.filled
+        """As `written`, with each text as it is matched, so that 1.0 is 1. Texts may repeat."""
+        codes, texts = self.written
         return codes, [str(meaning(" ".join(text.split()))) for text in texts.tolist()]
 
+    @functools.cached_property
     def days(self) -> np.ndarray:
         """[N] days since 1970, with NaN for a blank."""
         if self.series.dtype.kind == "M":
@@ -180,15 +197,11 @@ class Cells:
         """Whether it holds measurements, which no name makes an id."""
         return bool(numbers.matching(self.filled[1][:1_000], r"-?\d*[.,]\d*[1-9]\d*").any())
 
-    @property
-    def list_length(self) -> int:
-        """That of the first list."""
-        return next((n for pair in enumerate(self.series) if (n := len(self._list(*pair)))), 1)
-
     def lists(self, length: int) -> np.ndarray:
-        """[N, length], with NaN for blanks."""
-        found = [self._list(row, cell) for row, cell in enumerate(self.series)]
+        """[N, length], with NaN for blanks. A length of 0 stands for that of the first list."""
+        found = self._lists
         lengths = np.array(list(map(len, found)))
+        length = length or lengths[(lengths > 0).argmax()] or 1
         if (wrong := (lengths != length) & (lengths > 0)).any():
             count = lengths[wrong.argmax()]
             raise self.fault(
@@ -199,7 +212,8 @@ class Cells:
 
     @functools.cached_property
     def _present(self) -> np.ndarray:
-        return self.series.notna().to_numpy()
+        is_text = self.series.dtype == numbers.TEXT
+        return (self.series.fillna("") != "" if is_text else self.series.notna()).to_numpy(bool)
 
     @property
     def _holds_collections(self) -> bool:
@@ -219,8 +233,18 @@ class Cells:
         return numbers.readable(self._bare)
 
     @functools.cached_property
+    def _units(self) -> np.ndarray:
+        return numbers.units(self.filled[1])
+
+    @functools.cached_property
     def _parsed(self) -> np.ndarray:
         texts, shown = self.filled[1], numbers.shown_marks(self._readable)
+        if 2 * numbers.matching(texts, dates.CLOCK).sum() > len(texts):
+            if (wrong := np.isnan(found := dates.seconds(texts))).any():
+                raise self._about(
+                    wrong, f"holds {{}}, which is no time like the others{self._advice}"
+                )
+            return found
         either = self._readable["."] | self._readable[","]
         mark = shown[0] if shown else self._decimal() if either.all() else "."
         if (wrong := ~self._readable[mark]).any():
@@ -228,10 +252,9 @@ class Cells:
             raise self._about(
                 ~either if (~either).any() else wrong, f"holds {{}}, which {cause}{self._advice}"
             )
-        if (priced := numbers.matching(texts, f".*{numbers.CURRENCY}.*")).any():
-            signs = texts.str.replace(f"^.*?({numbers.CURRENCY}).*", r"\1", regex=True)
-            if (other := priced & (signs != signs[priced].iloc[0]).to_numpy(bool)).any():
-                raise self._about(other, "holds {}, but earlier rows have another currency")
+        signed = self._units != ""
+        if (other := signed & (self._units != self._units[signed.argmax()])).any():
+            raise self._about(other, "holds {}, but earlier rows have another currency or unit")
         return numbers.values(texts, self._bare, mark)
 
     def _decimal(self) -> str:
@@ -249,6 +272,10 @@ class Cells:
             return mark
         cause = f"whose {mark!r} may mark decimals or thousands; give --decimal . or --decimal ,"
         raise self._about(marked, f"holds {{}}, {cause}")
+
+    @functools.cached_property
+    def _lists(self) -> list[np.ndarray]:
+        return [self._list(row, cell) for row, cell in enumerate(self.series)]
 
     def _list(self, row: int, cell: Any) -> np.ndarray:
         if isinstance(cell, str):

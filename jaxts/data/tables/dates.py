@@ -1,4 +1,4 @@
-"""Dates, as days since 1970. The functions take a pandas Series of text."""
+"""Dates as days since 1970, and times as seconds. The functions take a pandas Series of text."""
 
 import warnings
 from typing import Any
@@ -13,6 +13,7 @@ _YEAR_LAST = r"\d{1,2}[-/]\d{1,2}[-/](?:\d{4}|\d\d)|\d{1,2}\.\d{1,2}\.\d{4}|\d\d
 _DAY = r"\d{1,2}(?:st|nd|rd|th|\.)?"
 _NAMED = rf"(?:[A-Z][a-z]+, )?(?:{_DAY}[- ]{_MONTH}|{_MONTH} {_DAY}),?[- ](?:\d{{4}}|\d\d)"
 _TIME = r"(?:(?:T|,? )\d{1,2}:\d\d.*)?"
+CLOCK = r"(?:-?\d+ days?,? \+?)?-?\d+(?::[0-5]\d){1,2}(?:\.\d+)?(?i: ?[ap]m)?"
 
 
 def are_dates(texts: Any) -> np.ndarray:
@@ -47,6 +48,20 @@ def days(texts: Any, day_first: bool) -> np.ndarray:
                 options = {"format": form, "dayfirst": swapped, "errors": "coerce", "utc": True}
                 found[todo] = of_stamps(pd.to_datetime(texts[todo], **options))
     return found
+
+
+def seconds(texts: Any) -> np.ndarray:
+    """Read durations and times of day. Beside 1:02:10, 59:30 could be hours, so it gives NaN."""
+    import pandas as pd
+
+    full = texts.where(matching(texts, CLOCK), "").str.replace("(?i) ?[ap]m", "", regex=True)
+    full = full.str.replace(r"^(-?)(\d+:\d\d\.)", r"\1 0:\2", regex=True)  # as in a lap of 1:23.4
+    full = full if matching(full, ".*:.*:.*").any() else full + ":00"
+    found = (
+        pd.to_timedelta(full, errors="coerce").dt.total_seconds().to_numpy(float, na_value=np.nan)
+    )
+    on_dial = found % 43_200 + 43_200 * matching(texts, "(?i:.*pm)")
+    return np.where(matching(texts, "(?i:.*m)"), on_dial, found)
 
 
 def of_stamps(stamps: Any) -> np.ndarray:

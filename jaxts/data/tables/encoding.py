@@ -9,9 +9,10 @@ import numpy as np
 
 from jaxts.data.arrays import Index, LazyRows, Rows, size_in_bytes
 from jaxts.data.dataset import listed
-from jaxts.data.tables.cells import Cells, Kind
+from jaxts.data.tables.cells import LOWER_BLANKS, Cells, Kind
 
 _BYTES_IN_MEMORY = 2**27  # beyond this, features are made only for the rows that are read
+_FEWEST_ROWS = 20  # that show how often a column is blank
 MOST_SHOWN = 40  # columns that a person is shown of a row
 
 
@@ -27,6 +28,9 @@ class Column:
     marks_blanks: bool = False  # whether a last feature is 1 for a blank
     categories: tuple[str, ...] = ()  # each has a feature
     periods: tuple[float, ...] = ()  # in days; a date has the sine and cosine of each
+    # Folders of formats 1 and 2 did not record these.
+    unit: str | None = None  # of a number, as `Cells.unit` gives it
+    blank_share: float | None = None  # of the source's rows
 
     @property
     def features(self) -> list[str]:
@@ -45,29 +49,23 @@ class Column:
         if self.kind == "category":
             return self._places(cells)
         if self.kind == "text":
-            return np.zeros((len(cells), 0)), []
+            return np.where(cells.filled[0] < 0, np.nan, 0)[:, None], []
         if self.kind == "list":
             return cells.lists(len(self.fill)), []
         if self.kind == "yes/no":
-            truths, (codes, texts) = cells.truths(), cells.filled
-            return truths[:, None], texts[
-                np.unique(codes[np.isnan(truths) & (codes >= 0)])
-            ].tolist()
-        values = cells.days() if self.kind == "date" else cells.amounts
+            truths, unknown = cells.truths()
+            return truths[:, None], unknown
+        values = cells.days if self.kind == "date" else cells.amounts
         if not self.fill and (blank := np.isnan(values)).any():
             raise cells.fault(blank, "is blank, and the source has no column to fill it from")
+        if self.unit is not None:
+            cells.require_unit(self.unit)
         return values[:, None], []
-
-    def is_blank(self, cells: Cells, values: np.ndarray) -> bool:
-        """In every row. `values` are what `read` gave."""
-        if self.kind == "text":
-            return not len(cells.filled[1])
-        return bool(np.isnan(values[0]).all() and np.isnan(values).all())
 
     def expand(self, values: np.ndarray) -> list[np.ndarray]:
         """The features of what `read` gave, in blocks of columns."""
         blank = np.isnan(values)
-        if self.kind == "category":
+        if self.kind in ("category", "text"):
             blocks = [(np.arange(len(self.categories))[:, None] == values.T).T]
         else:
             blocks = [np.where(blank, self.fill, values) if blank.any() else values]
@@ -79,10 +77,11 @@ class Column:
         """Case matters only between categories that differ in nothing else."""
         places = {category.casefold(): place for place, category in enumerate(self.categories)}
         exact = {category: place for place, category in enumerate(self.categories)}
-        codes, texts = cells.categories()
+        places = dict.fromkeys(LOWER_BLANKS, math.nan) | places  # None may be a category
+        codes, texts = cells.categories
         found = [exact.get(text, places.get(text.casefold(), -1)) for text in texts]
-        unknown = [text for text, place in zip(texts, found, strict=True) if place < 0]
-        return np.array([*found, np.nan], "f")[codes, None], unknown
+        known = [place >= 0 or (self.marks_blanks and math.isnan(place)) for place in found]
+        return np.array(found, "f")[codes, None], np.array(texts, object)[~np.array(known)].tolist()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -148,20 +147,33 @@ class Encoding:
 
         return LazyRows((len(columns[0]), len(columns)), np.dtype(object), read)
 
-    def apply(self, name: str, cells: Mapping[str, Cells]) -> tuple[Rows, tuple[str, ...]]:
-        """[N, D] float64 features, and notes on what the table `name` holds that is new."""
-        values, notes = [], []
+    def apply(
+        self, name: str, cells: Mapping[str, Cells]
+    ) -> tuple[Rows, tuple[str, ...], tuple[str, ...]]:
+        """Make the [N, D] float64 features of the table `name`.
+
+        It also returns notes on what is new, and the columns that lack most of the source's values.
+        """
+        values, notes, lacking = [], [], []
         for column in self.columns:
             own, unknown = column.read(cells[column.name])
             values.append(own)
             if column.kind == "date" and cells[column.name].breaks_usual_order:
                 order = "day" if cells[column.name].day_first else "month"
                 notes.append(f"{name}: {column.name!r} is read {order} first, as its dates show")
-            if unknown:
+            blank = np.isnan(own).all(axis=1).mean()
+            if (
+                column.blank_share is not None
+                and blank > column.blank_share + 0.5
+                and len(own) >= _FEWEST_ROWS
+            ):
+                lacking.append(column.name)
+            if blank == 1 or column.name in lacking:
+                share = "every row" if blank == 1 else f"{min(blank, 0.99):.0%} of the rows"
+                notes.append(f"{name}: {column.name!r} is blank in {share}")
+            elif unknown:
                 found = listed(unknown, 3)
                 notes.append(f"{name}: in {column.name!r}, these have no feature: {found}")
-            elif column.is_blank(cells[column.name], own):
-                notes.append(f"{name}: {column.name!r} is blank in every row")
 
         def read(rows: Index) -> np.ndarray:
             pairs = zip(self.columns, values, strict=True)
@@ -170,4 +182,4 @@ class Encoding:
 
         lazy = LazyRows((len(values[0]), len(self.features)), np.dtype(np.float64), read)
         small = size_in_bytes(lazy) <= _BYTES_IN_MEMORY
-        return np.ascontiguousarray(lazy[:]) if small else lazy, tuple(notes)
+        return np.ascontiguousarray(lazy[:]) if small else lazy, tuple(notes), tuple(lacking)

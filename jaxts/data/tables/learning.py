@@ -1,18 +1,17 @@
 """Learning an encoding from the source's tables."""
 
 import collections
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 
 from jaxts.data.dataset import listed
-from jaxts.data.labels import joined_labels
 from jaxts.data.layouts import check_width
 from jaxts.data.options import ReadOptions
 from jaxts.data.tables import numbers, prose, suspects
-from jaxts.data.tables.cells import Cells, Kind
+from jaxts.data.tables.cells import LOWER_BLANKS, Cells, Kind
 from jaxts.data.tables.encoding import Column, Encoding
 from jaxts.data.tables.names import is_id_name
 from jaxts.data.tables.roles import NUMBERS_ROWS, Sorted
@@ -24,7 +23,7 @@ _FEW_NAMES = 10  # distinct texts that are categories in any table
 _MANY_BLANKS = 0.05  # fewer teach nothing about what a blank means
 _MOST_FOR_MEDIAN = 20_000
 _PERIODS = (365.2425, 7.0)
-_COPY = "repeats the label"
+_LACKING = "mostly blank in the target"
 _NAMES_ROWS = "names or the like, unless given as --text-column"
 _MOST_JUDGED = 200  # texts of a column
 _SENTENCE = 5  # words; a category seldom has as many
@@ -37,29 +36,28 @@ class Learnt(NamedTuple):
     notes: list[str]
 
 
-def learn(sources: Sequence[Sorted], options: ReadOptions) -> Learnt:
-    first, columns, notes = sources[0], [], list[str]()
-    left_out = {name: reason for source in sources for name, reason in source.left_out.items()}
-    every = joined_labels([source.labels for source in sources if source.labels is not None])
-    names = np.unique(every)
-    classes = np.searchsorted(names, every)
-    owners = np.repeat(range(len(sources)), [*map(len, sources)])
+def learn(sources: Sequence[Sorted], options: ReadOptions, lacking: Collection[str] = ()) -> Learnt:
+    """The `lacking` columns are mostly blank in the target, so a model must not lean on them."""
+    first, columns = sources[0], []
+    left_out = {name: _LACKING for name in lacking if name not in first.kept}
+    notes = [
+        f"{name!r} is {_LACKING}, so it is left out; --keep-column uses it" for name in left_out
+    ]
+    left_out |= {name: reason for source in sources for name, reason in source.left_out.items()}
     for name in dict.fromkeys(name for source in sources for name in source.cells):
         has = np.array([name in source.cells for source in sources])
         having = [source for source in sources if name in source.cells]
-        own = classes if has.all() else classes[has[owners]]
-        labels = suspects.Labels(own, names.tolist(), first.label)
-        found = left_out.get(name) or _column(name, having, labels, notes)
+        found = left_out.get(name) or _column(name, having)
         if isinstance(found, str):
             left_out[name] = found
         elif has.all():
             columns.append(found)
-        elif name in (lacking := sources[int(has.argmin())]).others:
+        elif name in (other := sources[int(has.argmin())]).others:
             left_out[name] = "the id of another source"
         else:
-            cause = "has as its label" if name == lacking.label else "lacks"
+            cause = "has as its label" if name == other.label else "lacks"
             raise InputError(
-                f"{lacking.table.name}: {cause} the column {name!r} of {having[0].table.name}; "
+                f"{other.table.name}: {cause} the column {name!r} of {having[0].table.name}; "
                 "give the sources the same columns and name the label, or use --ignore-column"
             )
     if not columns:
@@ -67,6 +65,7 @@ def learn(sources: Sequence[Sorted], options: ReadOptions) -> Learnt:
         advice = "; --keep-column uses one as it is" * bool(left_out)
         cause = f"has no feature columns among {listed(first.layout)}"
         raise InputError(f"{first.table.name}: {cause}{reasons}{advice}")
+    suspects.ask_about_leaks(sources, columns)
     orders = {s.cells[c.name].day_first for s in sources for c in columns if c.kind == "date"}
     counters = (name for name, reason in left_out.items() if reason == NUMBERS_ROWS)
     encoding = Encoding(
@@ -83,62 +82,49 @@ def learn(sources: Sequence[Sorted], options: ReadOptions) -> Learnt:
     return Learnt(encoding, left_out, notes)
 
 
-def _column(
-    name: str, sources: Sequence[Sorted], labels: suspects.Labels, notes: list[str]
-) -> Column | str:
-    """Or the reason to leave it out. It adds to `notes`."""
+def _column(name: str, sources: Sequence[Sorted]) -> Column | str:
+    """Infer a column's encoding. It returns a `Column`, or the reason why it is left out."""
     parts, first = [source.cells[name] for source in sources], sources[0]
     votes: collections.Counter[Kind] = collections.Counter()
     for cells in parts:
         votes.update(cells.votes())
-    if not votes["category"]:
+    if not votes["category"] and len(_blank_spellings(parts)) < 2:
         return "blank"
     if name in first.texts:
         return Column(name, "text")
-    kept = name in first.kept
+    kept = name in first.kept | first.categorical
     is_code = name in first.categorical or (
         is_id_name(name) and not (kept or parts[0].has_fractions)
     )
-    kind = "category" if is_code else _kind(votes)
-    if kind == "category":
-        if not is_code and _is_text(name, parts, alone=len(first.cells) == 1):
-            return Column(name, "text")
-        if not kept and (reason := _no_category(name, parts)):
-            return reason
-        column, values = _categories(name, parts)
-    else:
-        length = _list_length(parts) if kind == "list" else 1
-        each = [Column(name, kind, (0.0,) * length).read(cells)[0] for cells in parts]
-        values = np.concatenate(each) if each[1:] else each[0]
-        column = _measured(name, kind, values)
-        if not kept and _counts_rows(column, [own[:, 0] for own in each], labels.classes):
-            return NUMBERS_ROWS
-    if kept or kind in ("list", "date"):
-        return column
-    if suspects.repeats_label(name, values[:, 0], labels, is_text=kind == "category"):
-        return _COPY
-    if kind == "category" and suspects.tells_class(values[:, 0], labels.classes):
-        advice = "if it is known only along with the label, give it as --ignore-column"
-        notes.append(f"{first.table.name}: {name!r} alone tells every row's class; {advice}")
-    return column
+    kind = "category" if is_code else _kind(votes, parts)
+    if kind != "category":
+        column = _measured(name, kind, parts)
+        is_counter = not kept and all(suspects.numbers_rows(column, own) for own in sources)
+        return NUMBERS_ROWS if is_counter else column
+    if not is_code and _is_text(name, parts, alone=len(first.cells) == 1):
+        return Column(name, "text")
+    return (not kept and _no_category(name, parts)) or _categories(name, parts)
 
 
-def _counts_rows(column: Column, each: Sequence[np.ndarray], classes: np.ndarray) -> bool:
-    """`each` holds its values in one source."""
-    if column.kind == "number" and all(suspects.numbers_rows(column.name, own) for own in each):
-        return True
-    is_whole = column.kind == "number" and not (each[0][:100] % 1).any()
-    ordered = column.kind == "date" or is_whole
-    return ordered and suspects.follows_order(each[0], classes[: len(each[0])])
-
-
-def _kind(votes: collections.Counter[Kind]) -> Kind:
+def _kind(votes: collections.Counter[Kind], parts: Sequence[Cells]) -> Kind:
     """By the majority, so that a mistyped cell is refused and does not change the kind."""
     filled = votes["category"]
     if votes["yes/no"] == filled > votes["number"]:
-        return "yes/no"
+        are_answers = all(map(_has_two_answers, parts)) and len(_blank_spellings(parts)) < 2
+        return "yes/no" if are_answers else "category"
     kinds: tuple[Kind, ...] = ("number", "date", "list")
-    return next((kind for kind in kinds if 2 * votes[kind] >= filled), "category")
+    return next((kind for kind in kinds if 2 * votes[kind] >= filled > 0), "category")
+
+
+def _has_two_answers(cells: Cells) -> bool:
+    """T and Y may each mean yes, but side by side they are different things."""
+    texts = cells.filled[1].str.lower().tolist()
+    has_letters = len(texts) > 1 and any(len(text) == 1 and text.isalpha() for text in texts)
+    return not has_letters or {text[0] for text in texts} in ({"y", "n"}, {"t", "f"})
+
+
+def _blank_spellings(parts: Sequence[Cells]) -> set[str]:
+    return {text for cells in parts for text in cells.categories[1] if text.lower() in LOWER_BLANKS}
 
 
 def _is_text(name: str, parts: Sequence[Cells], *, alone: bool) -> bool:
@@ -172,37 +158,34 @@ def _no_category(name: str, parts: Sequence[Cells]) -> str | None:
     return _NAMES_ROWS if 2 * len(texts) > np.count_nonzero(codes >= 0) else None
 
 
-def _categories(name: str, parts: Sequence[Cells]) -> tuple[Column, np.ndarray]:
-    """The commonest ones, sorted; and [N, 1] codes that tell all of them apart."""
-    places: dict[str, int] = {}
-    each, counts = [], collections.Counter[str]()
-    for cells in parts:
-        codes, texts = cells.categories()
-        own = spelt_as(places, texts) if places else texts  # as an earlier source has them
-        for text, count in zip(own, cells.counts.tolist(), strict=True):
+def _categories(name: str, parts: Sequence[Cells]) -> Column:
+    """Take the commonest. Where blanks have several spellings, each is a category, as None is."""
+    counts, blanks = collections.Counter[str](), _blank_spellings(parts)
+    for codes, texts in (cells.categories for cells in parts):
+        own = spelt_as(counts, texts) if counts else texts  # as an earlier source has them
+        for text, count in zip(own, np.bincount(codes).tolist(), strict=True):
             counts[text] += count
-        each.append(
-            np.array([*(places.setdefault(t, len(places)) for t in own), np.nan], "f")[codes]
-        )
+    rows = counts.total()
+    blank = sum(counts.pop(text, 0) for text in (blanks if len(blanks) == 1 else [""]))
     commonest = tuple(sorted(text for text, _ in counts.most_common(MAX_CATEGORIES)))
+    return Column(name, "category", (), blank > 0, commonest, blank_share=blank / rows)
+
+
+def _measured(name: str, kind: Kind, parts: Sequence[Cells]) -> Column:
+    length = (
+        next(c for c in parts if c.votes()["category"]).lists(0).shape[1] if kind == "list" else 1
+    )
+    each = [Column(name, kind, (0.0,) * length).read(cells)[0] for cells in parts]
     values = np.concatenate(each) if each[1:] else each[0]
-    return Column(name, "category", (), counts.total() < len(values), commonest), values[:, None]
-
-
-def _list_length(parts: Sequence[Cells]) -> int:
-    return next(cells for cells in parts if cells.votes()["category"]).list_length
-
-
-def _measured(name: str, kind: Kind, values: np.ndarray) -> Column:
     blank = np.isnan(values).all(axis=1)
     rows = np.flatnonzero(~blank) if blank.any() else range(len(values))
     sample = values[np.asarray(rows[:: len(rows) // _MOST_FOR_MEDIAN + 1])]
-    fill = np.median(np.nan_to_num(sample), axis=0)
+    fill = tuple(map(float, np.median(np.nan_to_num(sample), axis=0)))
     periods: tuple[float, ...] = ()
     if kind == "date":  # a cycle that the source has not been through twice cannot be learnt
         filled = values[~blank]
         periods = _PERIODS + (1.0,) * bool((filled % 1).any())
         periods = tuple(days for days in periods if np.ptp(filled) >= 2 * days)
-    return Column(
-        name, kind, tuple(map(float, fill)), bool(blank.mean() >= _MANY_BLANKS), (), periods
-    )
+    unit = max(cells.unit for cells in parts) if kind == "number" else None
+    share = float(blank.mean())
+    return Column(name, kind, fill, share >= _MANY_BLANKS, (), periods, unit, share)

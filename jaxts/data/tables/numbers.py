@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 TEXT = "string[pyarrow]"
-CURRENCY = r"(?:US\$|R\$|[$€£¥₹]|USD|EUR|GBP|CHF)"
+_CURRENCY = r"(?:US\$|R\$|[$€£¥₹]|USD|EUR|GBP|CHF)"
 _GAP = "[ '’\u00a0\u202f\u2009]"
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
 _FORMS = {
@@ -20,14 +20,21 @@ _SPACED = rf"[+-]?\d{{1,3}}(?:{_GAP}\d{{3}})+(?:[.,]\d+)?"
 
 def bare(texts: Any) -> Any:
     """Without a currency, a percent sign or gaps between thousands, and with a plain minus."""
-    plain = texts.str.replace(rf"{_GAP}?(?:{CURRENCY}|%$){_GAP}?", "", regex=True)
+    plain = texts.str.replace(rf"{_GAP}?(?:{_CURRENCY}|%$){_GAP}?", "", regex=True)
     plain = plain.str.replace(r"^(?:\((\d.*)\)|−(.*))$", r"-\1\2", regex=True)
     spaced = matching(plain, _SPACED)
     return plain.mask(spaced, plain.str.replace(_GAP, "", regex=True)) if spaced.any() else plain
 
 
+def units(texts: Any) -> np.ndarray:
+    """For each text, its currency, "%", ":" if it is a time, or "" for a plain number."""
+    return texts.str.replace(f"^(?:.*?({_CURRENCY}|%|:))?.*", r"\1", regex=True).to_numpy(object)
+
+
 def matching(texts: Any, pattern: str) -> np.ndarray:
-    return texts.str.fullmatch(f"(?:{pattern})").to_numpy(bool)
+    import pyarrow.compute  # pandas would first parse the pattern, which takes longer than the match
+
+    return np.array(pyarrow.compute.match_substring_regex(pyarrow.array(texts), f"^(?:{pattern})$"))
 
 
 def readable(plain: Any) -> dict[str, np.ndarray]:

@@ -40,7 +40,7 @@ class Sorted:
     notes: tuple[str, ...]
     categorical: frozenset[str]
     texts: frozenset[str]  # that the user says are free text
-    kept: frozenset[str]  # as features, whatever they look like
+    kept: frozenset[str]  # as features, whatever they look like or tell
     absent: dict[str, str]  # columns that the options name and it lacks, with a message for each
     rows: int
 
@@ -134,7 +134,7 @@ def sort_columns(
         table.notes + body.notes + notes,
         frozenset(names[place] for place in categorical),
         frozenset(names[place] for place in texts),
-        frozenset(names[place] for place in kept),
+        frozenset(names[place] for place in finder.places(options.keep_column)),
         finder.absent,
         rows,
     )

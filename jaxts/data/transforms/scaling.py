@@ -11,6 +11,8 @@ _SAMPLED_VALUES = 2**23
 _FEWEST_SAMPLED_ROWS = 64
 _NARROW = 32  # features
 _COLUMNS_WORTH = 24  # an embedding's variance; its hundreds would drown the columns beside it
+_ROUNDING = 2**-21  # of a value: four steps of float32
+_RESIDUE = 1e-12  # what float64 leaves of a sum that should be 0
 _FAR = 0.5  # a squared distance, as a share of the source's variance
 
 
@@ -30,8 +32,8 @@ class Scaling(NamedTuple):
     ) -> Self:
         """The centre is the median, and the spread the geometric mean of the distances from it.
 
-        Distances of zero do not count, so a rare word is not blown up as it would be by its
-        standard deviation. `like` is the source's scaling: a column that it leaves out has
+        Distances within rounding do not count, so a rare word is not blown up as it would be by
+        its standard deviation. `like` is the source's scaling: a column that it leaves out has
         untrained weights, and is left out here too. One that is constant only here, and may not be
         in new rows, takes its spread.
 
@@ -41,8 +43,13 @@ class Scaling(NamedTuple):
         sample = rows[sample_rows(len(rows), most)].astype(np.float64)
         centre = np.quantile(sample, 0.5, axis=0, method="lower")
         logs, counts = np.zeros((2, len(centre)))
+        rounding = np.minimum(_ROUNDING * np.abs(centre), 0.5)  # whole numbers are exact
+        for column in np.flatnonzero(((span := np.ptp(sample, axis=0)) > 0) & (span < _RESIDUE)):
+            if 5 * len(np.unique(sample[:, column])) < len(sample):  # tiny units seldom repeat
+                rounding[column] = _RESIDUE
         for chunk in chunks(rows):
             distances = np.abs(chunk - centre)
+            distances *= distances > rounding
             counts += np.count_nonzero(distances, axis=0)
             logs += np.log(distances, out=distances, where=distances > 0).sum(axis=0)
         spread = np.exp(logs / np.maximum(counts, 1))
