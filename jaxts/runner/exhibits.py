@@ -19,8 +19,6 @@ from jaxts.store.exhibits import SMALL, Exhibit, Size, data_url, shortened
 _LONGEST_CELL = 60
 
 
-
-
 def exhibits(
     schema: Schema,
     domain: str,
