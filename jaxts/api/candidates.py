@@ -26,11 +26,11 @@ def read_candidate(path: Path) -> Candidate:
         advice = "save its features, logits and weights in an .npz, as docs/score.md shows"
         raise InputError(f"{path}: is a framework's own checkpoint; {advice}")
     archive = Archive(path)
-    if missing := [name for name in _REQUIRED if name not in archive.names]:
-        held = ", ".join(archive.names) or "nothing"
+    if missing := [name for name in _REQUIRED if name not in archive.sizes]:
+        held = ", ".join(archive.sizes) or "nothing"
         raise InputError(f"{path}: has no array named {' or '.join(missing)}; it holds {held}")
-    names = [name for name in _NAMES if name in archive.names]
-    if (size := sum(map(archive.size_in_bytes, names))) > MAX_BYTES:
+    names = [name for name in _NAMES if name in archive.sizes]
+    if (size := sum(archive.sizes[name] for name in names)) > MAX_BYTES:
         raise InputError(
             f"{path}: holds {size / 2**30:.1f} GiB of arrays, and the limit is "
             f"{MAX_BYTES / 2**30:g} GiB; save fewer rows"

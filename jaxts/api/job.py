@@ -58,7 +58,7 @@ def train_in_memory(request: Request, inputs: Inputs, *, progress: bool) -> Trai
 @program_cache.writing()
 def train_in_folder(
     request: Request,
-    read: Callable[[], Inputs],
+    read: Callable[..., Inputs],
     out: str | os.PathLike[str] | None,
     *,
     progress: bool,
@@ -109,20 +109,21 @@ def conclude(folder: Folder, summary: Summary) -> None:
 
 def _settle(
     request: Request,
-    read: Callable[[], Inputs],
+    read: Callable[..., Inputs],
     out: str | os.PathLike[str] | None,
     progress: bool,
 ) -> tuple[Inputs, Folder, Manifest, Pretrained | None]:
     """The data, the folder, what it is to hold, and what a backbone starts from."""
+    shared, held = (None, None) if out is None else _opened(Path(out))
     with hosts.all_or_none():
-        inputs, fresh = read(), None
+        inputs, fresh = read(stored=held and held.schema.encoding), None
         schema = Schema.of(inputs)
         if out is None:
             fresh = request.fresh(inputs, schema)
             out = Path("runs", request.folder_name(fresh[0]))
-    shared = hosts.SharedFolder(path := Path(out))
-    hosts.from_first(lambda: require_usable(path))
-    held = shared.manifest() if shared.description() else None
+    if shared is None:
+        shared, held = _opened(Path(out))
+    path = shared.path
     with hosts.all_or_none():
         manifest, backbone = (
             request.resumed(held, schema, path) if held else fresh or request.fresh(inputs, schema)
@@ -136,6 +137,13 @@ def _settle(
         line = f"The settings stored in {path} take the place of the defaults"
         announce(f"{line}: {others}" if others else line, enabled=progress or bool(others))
     return inputs, shared, manifest, backbone
+
+
+def _opened(path: Path) -> tuple[Folder, Manifest | None]:
+    """The folder, and what it holds already."""
+    shared = hosts.SharedFolder(path)
+    hosts.from_first(lambda: require_usable(path))
+    return shared, shared.manifest() if shared.description() else None
 
 
 def _require_devices(manifest: Manifest) -> None:

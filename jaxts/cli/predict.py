@@ -119,7 +119,7 @@ def _replace(out: Path, table: str) -> None:
         warn_of([f"{out}: may have been edited since it was written, so it is kept as {copy.name}"])
     write_atomically(out, new)
     with contextlib.suppress(OSError):  # without the receipt, the next call keeps a copy
-        cache.private_folder(cache.folder())
+        cache.private_folder("predictions")
         write_atomically(receipt(new), b"")
 
 
@@ -130,7 +130,7 @@ def _check_features(path: Path, shape: tuple[int, int], others: Sequence[str | P
     if not path.exists():
         return
     if path.suffix == ".npz":
-        same = Archive(path).names == ["features", "ids"]
+        same = Archive(path).sizes.keys() == {"features", "ids"}
     else:
         same = (held := open_npy(path)).shape == shape and held.dtype == np.float32
     if not same:

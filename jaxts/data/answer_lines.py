@@ -17,7 +17,7 @@ from jaxts.data.options import ReadOptions
 from jaxts.data.tables.cells import Cells
 from jaxts.data.tables.names import LABEL_NAMES
 from jaxts.data.tables.table import Table, title
-from jaxts.errors import InputError
+from jaxts.errors import InputError, warn_of
 
 Labels = str | os.PathLike[str] | Mapping[Any, Any] | Sequence[str | os.PathLike[str]] | Any
 """Labels by id: a mapping, a Series, a DataFrame or a file with both columns, or a list."""
@@ -72,14 +72,14 @@ def _label_names(options: ReadOptions, trained: Trained) -> list[str]:
     return _titles(options.label_column, "label", trained.label, *sorted(LABEL_NAMES))
 
 
-def _text(value: Any) -> str:
-    is_missing = value is None or (isinstance(value, float) and math.isnan(value))
-    return "" if is_missing else str(value)
+def _text(label: Any) -> str:
+    return "" if label is None or (isinstance(label, float) and math.isnan(label)) else str(label)
 
 
 def _lines_of_table(data: Any, options: ReadOptions, trained: Trained) -> list[Line]:
     table, places = _with_columns(data, options, trained)
     body = table.load(range(table.width))
+    warn_of(table.notes + body.notes)
     columns = [Cells(body.columns[place], "", table, body.where).texts() for place in places]
 
     def where(row: int) -> str:
@@ -126,8 +126,8 @@ def _titles(*names: str | None) -> list[str]:
 
 
 def _table(data: Any, options: ReadOptions, known: Known) -> Table:
-    if not is_frame(data) and (path := Path(data)).is_file() and is_text(path):
-        return read_delimited(read_text(path, options.charset), known)
+    if not is_frame(data) and is_text(Path(data)):
+        return read_delimited(read_text(Path(data), options.charset), known)
     if not isinstance(table := opened(data, "labels", "ignored", options, known), Table):
         raise InputError(f"{table.name}: is not a table of ids and labels")
     return table

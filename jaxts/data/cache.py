@@ -103,18 +103,14 @@ def _made(path: Path, make: Callable[[Path], None], is_whole: Callable[[Path], b
 
 
 def _passes(check: Callable[[Path], bool], path: Path) -> bool:
-    try:
+    with contextlib.suppress(*_UNREADABLE):
         return check(path)
-    except _UNREADABLE:
-        return False
+    return False
 
 
 def _header(chunk: np.ndarray, count: int) -> bytes:
-    fields = {
-        "descr": np.lib.format.dtype_to_descr(chunk.dtype),
-        "fortran_order": False,
-        "shape": (count, *chunk.shape[1:]),
-    }
+    kind, shape = np.lib.format.dtype_to_descr(chunk.dtype), (count, *chunk.shape[1:])
+    fields = {"descr": kind, "fortran_order": False, "shape": shape}
     np.lib.format.write_array_header_1_0(header := io.BytesIO(), fields)
     return header.getvalue()
 

@@ -45,7 +45,8 @@ class Dataset:
 
     @property
     def table(self) -> Rows:
-        return self._table("feature rows are needed")
+        assert not isinstance(self.x, ImageFiles)
+        return self.x
 
     @property
     def short_side(self) -> int:
@@ -93,34 +94,33 @@ class Dataset:
         """The distinct labels, sorted. A class's index is its place here."""
         classes = np.unique(self.require_labels())
         if not 2 <= len(classes) <= MAX_CLASSES:
-            raise InputError(
-                f"{self.name}: must hold from 2 to {MAX_CLASSES:,} classes, not {len(classes):,}"
-            )
+            cause = f"must hold from 2 to {MAX_CLASSES:,} classes, not {len(classes):,}"
+            raise InputError(f"{self.name}: {cause}")
         return tuple(classes.tolist())
 
     def class_indices(self, classes: tuple[Label, ...]) -> np.ndarray:
-        """Each row's place in `classes`. Labels are matched by name, so 7 is "7"."""
-        indices = self._places_in(classes)
-        if unknown := np.unique(self.require_labels()[indices < 0]).tolist():
-            raise InputError(
-                f"{self.name}: holds the label {unknown[0]!r}, which is not a class of the source; "
-                "label both in the same way, or leave these labels out"
-            )
-        return indices
+        """Each row's place in `classes`, or −1. Labels are matched by name, so 7 is "7"."""
+        places = {matched_by(label): place for place, label in enumerate(classes)}
+        places |= {label: place for place, label in enumerate(classes)}
+        present, rows = np.unique(self.require_labels(), return_inverse=True)
+        found = [places.get(label, places.get(matched_by(label), -1)) for label in present.tolist()]
+        return np.array(found, np.int32)[rows]
 
     def within(self, classes: tuple[Label, ...]) -> "Dataset":
         """Return the rows whose labels are among these, with a note on any others."""
-        strange = self._places_in(classes) < 0
+        strange = self.class_indices(classes) < 0
         if not (unknown := np.unique(self.require_labels()[strange]).tolist()):
             return self
         if strange.all():
             cause = f"has the labels {listed(unknown)}, but the classes are {listed(classes)}"
             raise InputError(f"{self.name}: {cause}")
-        note = (
-            f"{self.name}: the accuracy leaves out {_count(int(strange.sum()), 'row')} "
-            f"({strange.mean():.0%}) with labels that the source lacks: {listed(unknown)}"
+        return self.take(~strange).noted(
+            f"the accuracy leaves out {_count(int(strange.sum()), 'row')} ({strange.mean():.0%}) "
+            f"with labels that the source lacks: {listed(unknown)}"
         )
-        return dataclasses.replace(self.take(~strange), notes=(*self.notes, note))
+
+    def noted(self, note: str) -> "Dataset":
+        return dataclasses.replace(self, notes=(*self.notes, f"{self.name}: {note}"))
 
     def take(self, rows: np.ndarray) -> "Dataset":
         """The rows that these indices, or this mask, select. Nothing is read."""
@@ -144,7 +144,7 @@ class Dataset:
     def row_digests(self) -> np.ndarray:
         """[N] integers that are equal for rows of the same content."""
         if isinstance(self.x, ImageFiles):
-            contents: Iterable[bytes] = self.x.digests
+            contents: Iterable[bytes] = self.x.digests.tolist()
         else:
             contents = (row.tobytes() for part in chunks(self.x) for row in part.astype("f") + 0)
         texts = [()] * len(self) if self.texts is None else self.texts.tolist()
@@ -161,7 +161,7 @@ class Dataset:
 
         `may_cut` says that the width of `of` was open too.
         """
-        x = self._table(f"{of} holds feature rows")
+        x = self.table
         if columns is None or self.columns is None:
             if self.counts_from_one and not may_cut and x.shape[1] == width + 1:
                 cut = mapped(lambda rows: rows[:, 1:], x)
@@ -169,15 +169,11 @@ class Dataset:
             if self.open_width and x.shape[1] < width:
                 return self.widened(width)
             if self.open_width and may_cut and x.shape[1] > width:  # words that training never met
-                note = (
-                    f"{self.name}: left out the features from index {width:,} on, which {of} lacks"
-                )
-                cut = mapped(lambda rows: rows[:, :width], x)
-                return dataclasses.replace(self, x=cut, notes=(*self.notes, note))
+                note = f"left out the features from index {width:,} on, which {of} lacks"
+                return dataclasses.replace(self, x=mapped(lambda r: r[:, :width], x)).noted(note)
             if x.shape[1] != width:
-                raise InputError(
-                    f"{self.name}: has {_count(x.shape[1], 'feature')}, but {of} has {width:,}"
-                )
+                features = _count(x.shape[1], "feature")
+                raise InputError(f"{self.name}: has {features}, but {of} has {width:,}")
             return self
         if columns == self.columns:
             return self
@@ -185,13 +181,9 @@ class Dataset:
         if missing := [column for column in columns if column not in places]:
             raise InputError(f"{self.name}: lacks these columns of {of}: {listed(missing)}")
         order = np.array([places.pop(column) for column in columns])
-        notes = (f"{self.name}: left out columns that {of} lacks: {listed(list(places))}",)
-        return dataclasses.replace(
-            self,
-            x=mapped(lambda rows: rows.take(order, axis=1), x),
-            columns=columns,
-            notes=self.notes + (notes if places else ()),
-        )
+        kept = dataclasses.replace(self, x=mapped(lambda r: r.take(order, 1), x), columns=columns)
+        note = f"left out columns that {of} lacks: {listed(list(places))}"
+        return kept.noted(note) if places else kept
 
     def with_pixel_range(self, low: float, high: float) -> "Dataset":
         if self.is_table:
@@ -202,25 +194,10 @@ class Dataset:
 
     def widened(self, width: int) -> "Dataset":
         """With zeros up to `width` features, if the width is open and smaller."""
-        if not self.open_width:
+        if not self.open_width or (extra := width - self.width) <= 0:
             return self
-        x = self._table("only feature rows can be widened")
-        if (extra := width - x.shape[1]) <= 0:
-            return self
-        return dataclasses.replace(self, x=mapped(lambda r: np.pad(r, [(0, 0), (0, extra)]), x))
-
-    def _places_in(self, classes: tuple[Label, ...]) -> np.ndarray:
-        """−1 for a label that is none of them."""
-        places = {matched_by(label): place for place, label in enumerate(classes)}
-        places |= {label: place for place, label in enumerate(classes)}
-        present, rows = np.unique(self.require_labels(), return_inverse=True)
-        found = [places.get(label, places.get(matched_by(label), -1)) for label in present.tolist()]
-        return np.array(found, np.int32)[rows]
-
-    def _table(self, otherwise: str) -> Rows:
-        if isinstance(self.x, ImageFiles) or not self.is_table:
-            raise InputError(f"{self.name}: holds images, but {otherwise}")
-        return self.x
+        padded = mapped(lambda rows: np.pad(rows, [(0, 0), (0, extra)]), self.table)
+        return dataclasses.replace(self, x=padded)
 
 
 def from_arrays(name: str, x: Any, y: Any = None) -> Dataset:

@@ -9,7 +9,7 @@ import numpy as np
 from jaxts.data.dataset import Dataset, Label, listed
 from jaxts.data.labels import is_placeholder, may_be_measurements
 from jaxts.data.reading import Source
-from jaxts.data.tables.encoding import Column
+from jaxts.data.tables.learning import LACKING
 
 _MOST_COLUMNS = 100  # that are named for one role
 
@@ -35,8 +35,9 @@ def describe_inputs(
 def notes_on(sources: Source, datasets: Sequence[Dataset]) -> list[str]:
     """Gather the readers' notes. The first of the `datasets` is all of `sources` together."""
     notes = [note for dataset in datasets for note in dataset.notes]
-    notes += [*sources.notes, *_doubts(datasets[0].name, datasets[0].classes())]
-    return list(dict.fromkeys(notes))
+    lacking = (name for name, reason in sources.left_out.items() if reason == LACKING)
+    notes += [f"{name!r} is {LACKING} and left out; --keep-column uses it" for name in lacking]
+    return list(dict.fromkeys(notes + _doubts(datasets[0].name, datasets[0].classes())))
 
 
 def _classes(part: Dataset) -> str:
@@ -51,16 +52,14 @@ def _roles(sources: Source) -> list[str]:
         return []
     by_role = collections.defaultdict(list)
     named = [("label", encoding.label), ("id", encoding.id)]
-    named += [(_role(column), column.name) for column in encoding.columns]
+    for column in encoding.columns:
+        of_list = f" of {len(column.fill):,} numbers" if column.kind == "list" else ""
+        named.append((column.kind + of_list, column.name))
     named += [(f"left out ({reason})", name) for name, reason in sources.left_out.items()]
     for role, name in named:
         if name:
             by_role[role].append(name)
     return [f"{role}: {listed(names, _MOST_COLUMNS)}" for role, names in by_role.items()]
-
-
-def _role(column: Column) -> str:
-    return f"list of {len(column.fill):,} numbers" if column.kind == "list" else column.kind
 
 
 def _doubts(name: str, classes: Sequence[Label]) -> list[str]:

@@ -62,11 +62,9 @@ def as_table(x: Any, encoding: Encoding | None) -> Any:
         import pandas as pd
 
         return pd.Series(x).to_frame().set_axis(range(1), axis="columns")
-    if not (
-        encoding and (encoding.texts or encoding.columns[0].fill + encoding.columns[0].categories)
-    ):
+    if encoding is None or not (isinstance(x, list) or type(x) is np.ndarray):
         return x
-    if not isinstance(x, list) and type(x) is not np.ndarray:
+    if not (encoding.texts or encoding.columns[0].fill + encoding.columns[0].categories):
         return x
     import pandas as pd
 

@@ -27,7 +27,6 @@ _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}
 _FILES_PER_TASK, _MOST_NAMED = 256, 200
 _LARGE = 4_000_000  # pixels
 _ENDINGS = (b"\xff\xd9", b"IEND\xaeB`\x82")  # of a JPEG and a PNG that were written to the end
-_WHOLE_IF_OPEN = ("WEBP", "AVIF")  # such a file cannot be opened if it is cut short
 _DIM = 64  # of 255, which 14 bits of 16 stay below
 _FACTS = np.dtype(
     [("digest", "S32"), ("size", "i4", 2), ("colour", "?"), ("range", "f8", 2), ("cut_high", "f8")]
@@ -46,37 +45,33 @@ class Encoded(NamedTuple):
 
 class ImageFiles:
     def __init__(self, files: Sequence[Path | Encoded], facts: np.ndarray | None = None) -> None:
-        self._files, self._known = files, facts
+        self.files, self._known = files, facts
 
     @classmethod
     def joined(cls, parts: Sequence["ImageFiles"]) -> "ImageFiles":
-        files = [file for part in parts for file in part._files]
+        files = [file for part in parts for file in part.files]
         return cls(files, np.concatenate([part._facts for part in parts]))
 
     def __len__(self) -> int:
-        return len(self._files)
+        return len(self.files)
 
     def read(self, index: int, least_side: int | None = None) -> np.ndarray:
-        """As `read_image`."""
-        return read_image(self._files[index], least_side)
-
-    def name(self, index: int) -> str:
-        return str(self._files[index])
+        return read_image(self.files[index], least_side)
 
     def take(self, rows: np.ndarray) -> "ImageFiles":
         facts = None if self._known is None else self._known[rows]
-        return ImageFiles([self._files[row] for row in rows], facts)
+        return ImageFiles([self.files[row] for row in rows], facts)
 
     @property
-    def digests(self) -> list[bytes]:
-        return self._facts["digest"].tolist()
+    def digests(self) -> np.ndarray:
+        return self._facts["digest"]
 
     def content_order(self) -> np.ndarray:
-        return np.argsort(self._facts["digest"], kind="stable")
+        return np.argsort(self.digests, kind="stable")
 
     @functools.cached_property
     def sha256(self) -> str:
-        return hashlib.sha256(self._facts["digest"].tobytes()).hexdigest()
+        return hashlib.sha256(self.digests.tobytes()).hexdigest()
 
     @functools.cached_property
     def channels(self) -> int:
@@ -100,7 +95,7 @@ class ImageFiles:
     @property
     def _facts(self) -> np.ndarray:
         if self._known is None:
-            self._known = _survey(self._files)
+            self._known = _survey(self.files)
         return self._known
 
 
@@ -206,9 +201,10 @@ def _facts_or_fault(path: Path | Encoded) -> tuple[Any, ...] | str:
                 colour = not palette[0::3] == palette[1::3] == palette[2::3]
             else:
                 colour = not deep and image.mode not in ("1", "L", "LA")
-            if cut and str(image.tile[0].args).startswith("('R',"):  # Pillow would read noise
+            if cut and str(image.tile[0].args).startswith("('R',"):  # noise, before Pillow 13
                 raise ValueError("it has 16-bit colour in separate planes; save it at 8 bits")
-            if not (deep or cut) and (content.endswith(_ENDINGS) or image.format in _WHOLE_IF_OPEN):
+            is_whole = content.endswith(_ENDINGS) or image.format == "WEBP"  # a cut one cannot open
+            if is_whole and not (deep or cut):
                 image.verify()  # it checks a PNG's sums, for a small part of what decoding costs
                 return hashlib.sha256(content).digest(), size, colour, np.nan, np.nan
         pixels = read_image(path, least_side=1)

@@ -1,6 +1,7 @@
 """Reading the source and the target together, and taking the target's labels off it."""
 
 import dataclasses
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from jaxts.data.image_files import ImageFiles
 from jaxts.data.joining import joined
 from jaxts.data.labels import require_one_to_a_row
 from jaxts.data.options import NO_OPTIONS, ReadOptions
-from jaxts.data.reading import Expected, read_parts, read_source
+from jaxts.data.reading import Expected, Source, read_parts, read_source
 from jaxts.data.tables.encoding import Encoding
 from jaxts.data.tasks import task_data
 from jaxts.errors import InputError
@@ -38,27 +39,22 @@ def read_inputs(
     *,
     task: str | None = None,
     options: ReadOptions = NO_OPTIONS,
+    stored: Encoding | None = None,
 ) -> Inputs:
-    """With no source, target or task, the bundled digits."""
+    """With no source, target or task, read the bundled digits. `stored` is a resumed run's."""
     if task is not None:
         source, target, target_test = task_data(task, source, target, target_test, options)
     elif source is None and target is None:
         source, target = bundled.mnist_sample(), bundled.uci_digits()
     if source is None or target is None:
         raise InputError("give both a source and a target, or neither for the bundled digits")
-    inputs = _read(source, target, target_test, options, ())
+    sources = functools.partial(read_source, source, "source", options, stored)
+    inputs = _read(sources(), target, target_test, options)
     lacking = inputs.target.lacking
-    return _read(source, target, target_test, options, lacking) if lacking else inputs
+    return _read(sources(lacking), target, target_test, options) if lacking else inputs
 
 
-def _read(
-    source: Data,
-    target: Data,
-    target_test: Data | None,
-    options: ReadOptions,
-    lacking: tuple[str, ...],
-) -> Inputs:
-    sources = read_source(source, "source", options, lacking)
+def _read(sources: Source, target: Data, target_test: Data | None, options: ReadOptions) -> Inputs:
     source_set = joined(sources.parts)
     _check_is_classification(source_set)
     classes, width = source_set.classes(), source_set.width if source_set.is_table else None

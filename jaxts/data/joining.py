@@ -31,10 +31,8 @@ def joined(parts: Sequence[Dataset]) -> Dataset:
         first = max(
             parts, key=lambda p: (not p.open_width, p.columns is not None, p.open_width * p.width)
         )
-        parts = [
-            part.with_columns(first.columns, first.width, first.name, may_cut=first.open_width)
-            for part in parts
-        ]
+        like_first = first.columns, first.width, first.name
+        parts = [part.with_columns(*like_first, may_cut=first.open_width) for part in parts]
         x = concatenated([part.table for part in parts])
     else:
         x = _images(parts)
@@ -69,20 +67,19 @@ def _images(parts: Sequence[Dataset]) -> Rows | ImageFiles:
         first, *others = map(PixelRange.of, arrays)
         if all(other.span and first.same_units_as(other) for other in others):
             return concatenated(arrays)
-    return ImageFiles.joined(
-        [p.x if isinstance(p.x, ImageFiles) else _as_files(p.name, p.x) for p in parts]
-    )
+    return ImageFiles.joined([_as_files(part.name, part.x) for part in parts])
 
 
-def _as_files(name: str, images: Rows) -> ImageFiles:
+def _as_files(name: str, images: Rows | ImageFiles) -> ImageFiles:
     """At 8 bits, to go with images of other sizes or units."""
+    if isinstance(images, ImageFiles):
+        return images
     count, height, width, channels = images.shape
     check_loaded_size(name, count * height * width * channels)
     pixels = PixelRange.of(images)
     pixels = BYTES if images.dtype == np.uint8 and pixels.same_units_as(BYTES) else pixels
     start = b"P%d %d %d 255\n" % (5 if channels == 1 else 6, width, height)  # a PGM or PPM header
-    scaled = (
-        255 * (part.astype(float) - pixels.low) / (pixels.span or 1) for part in chunks(images)
-    )
+    span = pixels.span or 1
+    scaled = (255 * (part.astype(float) - pixels.low) / span for part in chunks(images))
     each = (image.tobytes() for part in scaled for image in part.round().astype(np.uint8))
     return ImageFiles([Encoded(f"{name}, row {row}", start + own) for row, own in enumerate(each)])

@@ -70,13 +70,9 @@ def joined_labels(parts: Sequence[np.ndarray]) -> np.ndarray:
     if len(parts) == 1 or all(part.dtype.kind in "iu" for part in parts):
         return np.concatenate(parts, dtype=None if len(parts) == 1 else np.int64, casting="unsafe")
     spellings: dict[Label, str] = {}
-    found = (np.unique(part, return_inverse=True) for part in parts)
-    return np.concatenate(
-        [
-            np.array([spellings.setdefault(matched_by(x), str(meaning(x))) for x in own])[rows]
-            for own, rows in found
-        ]
-    )
+    names, rows = zip(*(np.unique(part, return_inverse=True) for part in parts), strict=True)
+    spelt = ([spellings.setdefault(matched_by(x), str(meaning(x))) for x in own] for own in names)
+    return np.concatenate([*map(np.take, spelt, rows)])
 
 
 def labels_for(use: LabelUse, find: Callable[[], np.ndarray | None]) -> Found:
@@ -103,8 +99,8 @@ def checked_labels(name: str, y: Any, rows: int, where: Where = "row {} of y".fo
         )
     labels = labels.reshape(rows)
     if labels.dtype.kind in "OT":  # as pandas hands out a column
-        plain = [label if isinstance(label, bytes | float) else _text(label) for label in labels]
-        labels = np.array(plain)
+        given = ("" if label is None else label for label in labels)
+        labels = np.array([own if isinstance(own, bytes | float) else str(own) for own in given])
     if labels.dtype.kind == "S":
         labels = np.char.decode(labels, "utf-8", "backslashreplace")
     if labels.dtype.kind == "U":
@@ -121,10 +117,6 @@ def checked_labels(name: str, y: Any, rows: int, where: Where = "row {} of y".fo
     return labels.astype(np.int64)
 
 
-def _text(label: object) -> str:
-    return "" if label is None else str(label)
-
-
 def _from_text(name: str, labels: np.ndarray, where: Where) -> np.ndarray:
     distinct, rows = np.unique(np.char.strip(labels), return_inverse=True)
     meanings = [meaning(label) for label in distinct]
@@ -135,6 +127,13 @@ def _from_text(name: str, labels: np.ndarray, where: Where) -> np.ndarray:
     if (missing := np.isin(distinct, list(words) if gaps else _MISSING)[rows]).any():
         raise InputError(f"{name}: {where(int(missing.argmax()))} has no label")
     return distinct[rows]
+
+
+def labels_by_line(name: str, cells: list[str], lines: list[int], use: LabelUse) -> Found:
+    """From a file with a row on each of these lines. A target's may all lack a label."""
+    if use == "optional" and not any(cells):
+        return None, ()
+    return labels_for(use, lambda: column_labels(name, cells, lambda row: f"line {lines[row]}"))
 
 
 def column_labels(name: str, cells: Any, where: Where) -> np.ndarray:

@@ -20,7 +20,6 @@ from jaxts.data.formats.npz import open_npy, read_npz
 from jaxts.data.formats.parquet import PARQUET, read_parquet
 from jaxts.data.formats.svmlight import is_svmlight, read_svmlight
 from jaxts.data.formats.text import ANY_TEXT, plain_suffix, read_text
-from jaxts.data.formats.tfds import read_tfds
 from jaxts.data.forms import is_frame
 from jaxts.data.image_files import ImageFiles, is_image, list_names
 from jaxts.data.labels import LabelUse
@@ -30,9 +29,8 @@ from jaxts.data.tables import prose
 from jaxts.data.tables.table import Table
 from jaxts.errors import InputError
 
-_NAMED_PARTS = re.compile(
-    rf"(.+(?:\.npz|\.mat|{'|'.join(map(re.escape, sheets.SUFFIXES))})):(.+)", re.I
-)
+_WITH_PARTS = "|".join(map(re.escape, (".npz", ".mat", *sheets.SUFFIXES)))
+_NAMED_PARTS = re.compile(rf"(.+(?:{_WITH_PARTS})):(.+)", re.IGNORECASE)
 _TABLES = (".csv", ".tsv", ".tab")
 _SVMLIGHT = (".svmlight", ".libsvm", ".svm")
 _BY_LINE = {".jsonl": read_json_lines, ".ndjson": read_json_lines, ".arff": read_arff}
@@ -59,6 +57,8 @@ def opened(
     if not isinstance(data, str | os.PathLike):
         return Dataset(name, checked(name, data, expects_images=known.images), None)
     if (text := os.fspath(data)).startswith("tfds:"):
+        from jaxts.data.formats.tfds import read_tfds  # TFDS takes seconds to import
+
         return read_tfds(text, use)
     try:
         return _from_path(text, use, options, known)

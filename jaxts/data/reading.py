@@ -21,7 +21,7 @@ from jaxts.data.labels import LabelUse, checked_labels, labels_for
 from jaxts.data.opening import is_text, opened
 from jaxts.data.options import NO_OPTIONS, ReadOptions
 from jaxts.data.tables.encoding import Encoding
-from jaxts.data.tables.learning import learn
+from jaxts.data.tables.learning import learn, still_serves
 from jaxts.data.tables.roles import Sorted, sort_columns
 from jaxts.data.tables.table import Table, spelt_as, title
 from jaxts.errors import InputError
@@ -40,20 +40,18 @@ class Expected(NamedTuple):
         if self.encoding and self.encoding.texts and dataset.texts is None:
             held = "only numbers" if dataset.is_table else "images"
             raise InputError(f"{dataset.name}: holds {held}, but {self.name} has free text")
-        if self.width is not None:
-            return dataset.with_columns(
-                self.columns, self.width, self.name, may_cut=self.open_width
-            )
-        if dataset.is_table:
-            raise InputError(f"{dataset.name}: holds feature rows, but {self.name} holds images")
-        return dataset
+        if dataset.is_table == (self.width is None):
+            held, other = ("feature rows", "images")[:: 1 if dataset.is_table else -1]
+            raise InputError(f"{dataset.name}: holds {held}, but {self.name} holds {other}")
+        if self.width is None:
+            return dataset
+        return dataset.with_columns(self.columns, self.width, self.name, may_cut=self.open_width)
 
 
 class Source(NamedTuple):
     parts: list[Dataset]
     encoding: Encoding | None = None  # if any of them was a table
     left_out: Mapping[str, str] = {}  # its columns that are no features, and why
-    notes: Sequence[str] = ()
 
 
 def read(data: Data, *, name: str, labels: LabelUse, options: ReadOptions = NO_OPTIONS) -> Dataset:
@@ -67,7 +65,14 @@ def read(data: Data, *, name: str, labels: LabelUse, options: ReadOptions = NO_O
     return joined(read_parts(data, name, labels, options))
 
 
-def read_source(data: Data, name: str, options: ReadOptions, lacking: Sequence[str] = ()) -> Source:
+def read_source(
+    data: Data,
+    name: str,
+    options: ReadOptions,
+    stored: Encoding | None = None,
+    lacking: Sequence[str] = (),
+) -> Source:
+    """`stored` is the encoding of a run that is resumed. `lacking` is as for `learn`."""
     found = _parts(data, name, "required", options, None)
     tables = [part for part in found if isinstance(part, Sorted)]
     if not tables:
@@ -79,8 +84,12 @@ def read_source(data: Data, name: str, options: ReadOptions, lacking: Sequence[s
         if all(given in t.absent for t in tables) and not (apart and given == options.label_column):
             raise InputError(message)
     tables.sort(key=lambda part: part.table.header is None)
-    encoding, left_out, notes = learn(tables, options, lacking if len(tables) == len(found) else ())
-    return Source([_encoded(part, encoding) for part in found], encoding, left_out, notes)
+    if stored and still_serves(stored, tables[0]):
+        unused = tables[0].cells.keys() - {column.name for column in stored.columns}
+        encoding, left_out = stored, tables[0].left_out | dict.fromkeys(unused, "as it was before")
+    else:
+        encoding, left_out = learn(tables, options, lacking if len(tables) == len(found) else ())
+    return Source([_encoded(part, encoding) for part in found], encoding, left_out)
 
 
 def read_parts(
@@ -116,9 +125,8 @@ def _parts(
         if isinstance(part, Table) and not expected:
             part = _named_alike(part, headers)
         # With a file of labels, a number counts that file's columns.
-        by_number = (
-            isinstance(y, str | os.PathLike) and str(options.label_column).lstrip("-").isdecimal()
-        )
+        is_file, column = isinstance(y, str | os.PathLike), str(options.label_column)
+        by_number = is_file and column.lstrip("-").isdecimal()
         for_rows = dataclasses.replace(options, label_column=None) if by_number else options
         own = _sorted(part, use if y is None else "ignored", for_rows, expected)
         parts.append(_labelled(own, y, use, options))
@@ -217,9 +225,8 @@ def _encoded(part: Dataset | Sorted, encoding: Encoding | None) -> Dataset:
     if unused := sorted(part.left_out.keys() - set(encoding.layout)):
         notes += (f"{name}: columns not used as features: {listed(unused)}",)
     columns = encoding.features if encoding.has_header else None
-    written: Any = {"texts": encoding.texts_of(part.cells), "cells": encoding.cells_of(part.cells)}
-    index = part.table.index
+    index, notes = part.table.index, part.notes + notes
     by_index = index is not None and part.id in (None, title(index.name))
     ids: Any = [*map(as_id, index.tolist())] if by_index else part.ids
-    notes = part.notes + notes
+    written: Any = {"texts": encoding.texts_of(part.cells), "cells": encoding.cells_of(part.cells)}
     return Dataset(name, x, part.labels, columns, ids, notes, lacking=lacking, **written)

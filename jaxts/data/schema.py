@@ -70,16 +70,11 @@ class Schema:
             pixels = fields["pixels"] and PixelRange(**fields["pixels"])
             return dataclasses.replace(DomainSchema(**fields), pixels=pixels)
 
-        return cls(
-            tuple(stored["classes"]),
-            None if stored["columns"] is None else tuple(stored["columns"]),
-            stored["label_column"],
-            stored["id_column"],
-            domain(stored["source"]),
-            domain(stored["target"]),
-            stored["open_width"],
-            _encoding(stored),
-        )
+        own = {field.name: stored[field.name] for field in dataclasses.fields(cls)}
+        own |= {name: domain(own[name]) for name in ("source", "target")}
+        own |= {name: tuple(value) for name, value in own.items() if isinstance(value, list)}
+        own["encoding"] = own["encoding"] and Encoding.from_json(own["encoding"])
+        return cls(**own)
 
     @property
     def is_table(self) -> bool:
@@ -110,11 +105,8 @@ class Schema:
         name: str = "data",
     ) -> Dataset:
         """New data, with the columns that training had."""
-        options = dataclasses.replace(
-            options,
-            label_column=options.label_column or self.label_column,
-            id_column=options.id_column or self.id_column,
-        )
+        label, ids = options.label_column or self.label_column, options.id_column or self.id_column
+        options = dataclasses.replace(options, label_column=label, id_column=ids)
         width = self.width if self.is_table else None
         expected = Expected("the run's source", width, self.columns, self.encoding, self.open_width)
         return joined([*map(expected.matched, read_parts(data, name, labels, options, expected))])
@@ -131,9 +123,3 @@ class Schema:
                     f"of {own.name}"
                 )
         return Inputs(labelled, unlabelled, None, options, self.encoding, [], [])
-
-
-def _encoding(stored: dict[str, Any]) -> Encoding | None:
-    if "encoding" in stored:
-        return stored["encoding"] and Encoding.from_json(stored["encoding"])
-    return stored["columns"] and Encoding.of_numbers(stored["columns"])  # format 1 took no others

@@ -66,14 +66,13 @@ def task_data(
 def _shared_classes(dataset: Dataset, domain: str, origin: str, use: LabelUse) -> Dataset:
     """Without frogs and monkeys, and with cars named as the source names them."""
     names, notes = labels_for(use, lambda: _class_names(dataset, domain))
+    dataset = dataclasses.replace(dataset, labels=None, notes=dataset.notes + notes)
     if names is None:
-        notes += (f"{dataset.name}: without labels, frogs and monkeys cannot be left out",)
-        return dataclasses.replace(dataset, labels=None, notes=dataset.notes + notes)
+        return dataset.noted("without labels, frogs and monkeys cannot be left out")
     names = np.where(np.isin(names, _CAR), _CAR[origin == "stl10"], names)
-    shared = ~np.isin(names, _UNSHARED)
-    if not shared.all():
-        notes += (f"{dataset.name}: left out {(~shared).sum():,} images of frogs or monkeys",)
-    return dataclasses.replace(dataset, labels=names, notes=dataset.notes + notes).take(shared)
+    if (unshared := np.isin(names, _UNSHARED)).any():
+        dataset = dataset.noted(f"left out {unshared.sum():,} images of frogs or monkeys")
+    return dataclasses.replace(dataset, labels=names).take(~unshared)
 
 
 def _class_names(dataset: Dataset, domain: str) -> np.ndarray | None:

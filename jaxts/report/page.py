@@ -148,6 +148,7 @@ def _of_labels(
     return {
         "headline": trust.headline(step.metric, step.accuracy, step.skipped(NONE_OF_THESE)),
         "step": step,
+        "metric": trust.METRIC_NAMES[step.metric],
         "advice": trust.advice(step.labels_to_halve, rows_left),
         "next_count": excerpt and min(step.labels_to_halve, len(ledger.free(excerpt.shown))),
         "remarks": trust.remarks(manifest, ledger, step),

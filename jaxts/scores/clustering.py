@@ -63,8 +63,8 @@ def kmeans(points: jax.Array, start: jax.Array, clusters: int) -> jax.Array:
         moved = distances.argmin(axis=1)
         return moved, jnp.where((moved == labels).all(), 0, left - 1)
 
-    first = (rows.varying_like(own, points, start) for own in (start, jnp.int32(_KMEANS_STEPS)))
-    return jax.lax.while_loop(lambda state: state[1] > 0, step, tuple(first))[0]
+    labels, left = (rows.varying_like(x, points, start) for x in (start, jnp.int32(_KMEANS_STEPS)))
+    return jax.lax.while_loop(lambda state: state[1] > 0, step, (labels, left))[0]
 
 
 def adjusted_mutual_information(first: jax.Array, second: jax.Array, classes: int) -> jax.Array:

@@ -21,6 +21,7 @@ from jaxts.config.manifest import BackboneRecord, Manifest, Trial
 from jaxts.config.resolving import resolve
 from jaxts.config.space import changes_of
 from jaxts.data.schema import Schema
+from jaxts.data.tables.encoding import Encoding
 from jaxts.errors import InputError
 from jaxts.files import write_atomically
 from jaxts.selection.records import BASELINE, Key, Record, Records
@@ -117,7 +118,9 @@ class Format1Folder(Folder):
     def _manifest(self) -> Manifest:
         stored = read_json(self._description) or {}
         with reading(self._description):
-            schema = Schema.from_json(stored)
+            encoding = stored["columns"] and Encoding.of_numbers(stored["columns"])  # all it took
+            schema = Schema.from_json(stored | {"encoding": None})
+            schema = dataclasses.replace(schema, encoding=encoding)
             base = without_auto(resolve(stored["method"], None, stored["settings"], _THEN), schema)
             manifest = Manifest(
                 "run",

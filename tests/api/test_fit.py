@@ -77,11 +77,12 @@ def test_the_records_of_a_finished_run(finished_run):
 
 
 @pytest.mark.parametrize("labels", ["shuffled", "absent", "placeholders"])
-def test_target_labels_change_nothing(finished_run, tmp_path, labels, caplog):
+def test_target_labels_change_nothing(finished_run, tmp_path, labels, recwarn):
     shuffled = np.random.default_rng(0).permutation(TARGET[1])
     given = {"shuffled": shuffled, "absent": None, "placeholders": np.full(90, -1)}[labels]
     result = fit(tmp_path, target=(TARGET[0], given))
-    assert ("No oracle accuracy" in caplog.text) == (labels == "placeholders")
+    is_noted = any("its labels are not used" in str(note.message) for note in recwarn)
+    assert is_noted == (labels == "placeholders")
     assert result.selected_step == finished_run.selected_step
     assert_trees_equal(saved_weights(tmp_path, 60), saved_weights(finished_run.folder, 60))
     assert without(metrics(tmp_path), "seconds", "oracle_accuracy") == without(

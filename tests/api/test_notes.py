@@ -33,6 +33,14 @@ def test_a_model_warns(run, verb, recwarn):
         getattr(run.model, verb)(NEW)
 
 
+def test_a_file_of_answers_gets_its_notes(tmp_path):
+    folder = jaxts.fit(SOURCE, TARGET, method="logistic", out=tmp_path / "r", progress=False).folder
+    lines = TARGET.label[:20].to_csv(index_label="id").splitlines()
+    (tmp_path / "own.csv").write_text("\n".join([*lines, "Total,20"]))
+    with pytest.warns(jaxts.DataWarning, match="left out the last row, 'Total'"):
+        assert jaxts.refine(folder, tmp_path / "own.csv").labels == 20
+
+
 def test_the_classifier_warns():
     x, target = (own.drop(columns="label") for own in (KNOWN, NEW))
     with pytest.warns(jaxts.DataWarning, match="'Wem'"):

@@ -45,7 +45,7 @@ def files(tmp_path, monkeypatch):
         (["--source=source.npz", "--target=blank.npz"], "blank.npz: every pixel"),
         (["--source=source.npz", "--target=single.npz"], "single.npz: training needs at least 2"),
         ([*FILES, "--target-test=target.npz"], "target.npz: needs labels"),
-        ([*FILES, "--target-test=numbered.npz"], "numbered.npz: holds the label 0"),
+        ([*FILES, "--target-test=numbered.npz"], "numbered.npz: has the labels '0'"),
         (["--task=svhn"], "mnist-svhn, svhn-mnist"),
         (["--task=mnist-mnistm"], "--target"),
         (["--preset=svhn"], "choose from mnist-svhn, svhn-mnist"),

@@ -219,7 +219,7 @@ def test_durations_read_as_pandas_and_python_write_them(seconds):
 
 
 def test_minutes_among_hours_are_refused():
-    with pytest.raises(InputError, match="row 2, column 'c' holds '59:30', which is no time like"):
+    with pytest.raises(InputError, match="row 2, column 'c' holds '59:30', a time unlike"):
         column(["1:02:10", "1:05:00", "59:30"])
 
 

@@ -8,7 +8,7 @@ from jaxts import InputError
 from jaxts.data.arrays import fingerprint
 from jaxts.data.dataset import Dataset, from_arrays
 from jaxts.data.formats import bundled
-from jaxts.data.reading import read
+from jaxts.data.reading import Expected, read
 
 RGB = np.random.default_rng(0).integers(0, 256, (4, 6, 5, 3), np.uint8)
 LABELS = np.array([1, -1, 1, 10])
@@ -40,8 +40,9 @@ def test_numeric_labels_read_alike(labels):
 def test_labels_are_matched_by_name_not_by_order(kind):
     dataset = from_arrays("t.npz", RGB, LABELS.astype(kind))
     assert dataset.class_indices((-1, 1, 2, 10)).tolist() == [1, 0, 1, 3]
-    with pytest.raises(InputError, match=r"t\.npz: holds the label 10"):
-        dataset.class_indices((-1, 1))
+    known = dataset.within((-1, 1))
+    assert known.class_indices((-1, 1)).tolist() == [1, 0, 1]
+    assert known.notes[0].endswith("leaves out 1 row (25%) with labels that the source lacks: '10'")
 
 
 @pytest.mark.parametrize(
@@ -163,7 +164,7 @@ def test_tables_that_do_not_match_are_refused():
     with pytest.raises(InputError, match="t: has 2 features, but s has 3"):
         table.with_columns(None, 3, "s")
     with pytest.raises(InputError, match="x: holds images, but s holds feature rows"):
-        from_arrays("x", RGB).with_columns(None, 6, "s")
+        Expected("s", 6).matched(from_arrays("x", RGB))
 
 
 def test_sparse_rows_are_made_dense_only_when_read():

@@ -140,10 +140,19 @@ def deep_colour(path, pixels, planar=1):
     if path.suffix == ".ppm":
         return path.write_bytes(b"P6 %d %d 65535\n" % (width, height) + values.tobytes())
     if path.suffix == ".tif":
-        tags = {256: width, 257: height, 258: 16, 262: 2, 273: 110, 277: 3, 279: values.nbytes}
-        tags[284] = planar
-        entries = b"".join(struct.pack(">HHIH2x", tag, 3, 1, own) for tag, own in tags.items())
-        return path.write_bytes(b"MM\0*\0\0\0\10\0\10" + entries + bytes(4) + values.tobytes())
+        planes = values.transpose(2, 0, 1) if planar == 2 else values[None]
+        count, size = len(planes), planes[0].nbytes
+        starts = [126 + size * plane for plane in range(3)]
+        lists = struct.pack(">8H", *starts, 0, *[size] * 3, 0)  # they follow the tags, at 110
+        tags = {256: width, 257: height, 258: 16, 262: 2, 273: 126, 277: 3, 279: size, 284: planar}
+        entries = b"".join(
+            struct.pack(">HHII", tag, 3, 3, 110 if tag == 273 else 118)
+            if count > 1 and tag in (273, 279)
+            else struct.pack(">HHIH2x", tag, 3, 1, own)
+            for tag, own in tags.items()
+        )
+        head = b"MM\0*\0\0\0\10\0\10" + entries + bytes(4) + lists
+        return path.write_bytes(head + planes.tobytes())
     kind = {2: 4, 3: 2, 4: 6}[channels]
     chunks = [
         b"IHDR" + struct.pack(">IIBB3x", width, height, 16, kind),
@@ -173,10 +182,16 @@ def test_16_bit_colour_is_refused_if_it_would_be_near_black(tmp_path, suffix, ch
     np.testing.assert_allclose(found.x.read(1)[0, ..., 0], pixels(16)[..., 0] / 257, atol=1)
 
 
-def test_16_bit_colour_in_separate_planes_is_refused(tmp_path):
-    deep_colour(tmp_path / "a.tif", np.full((4, 4, 3), 40_000), planar=2)
-    with pytest.raises(InputError, match=r"a\.tif: .* 16-bit colour in separate planes"):
-        load(tmp_path, "optional").describe()
+def test_16_bit_colour_in_separate_planes_is_read_if_pillow_can_and_else_refused(tmp_path):
+    pixels = np.random.default_rng(0).integers(2**16, size=(4, 4, 3))
+    deep_colour(tmp_path / "a.tif", pixels, planar=2)
+    if int(Image.__version__.split(".")[0]) < 13:
+        with pytest.raises(InputError, match=r"a\.tif: .* 16-bit colour in separate planes"):
+            load(tmp_path, "optional").describe()
+    else:
+        found = load(tmp_path, "optional")
+        assert "1 image" in found.describe()
+        np.testing.assert_array_equal(found.x.read(0)[0], pixels >> 8)
 
 
 @pytest.mark.parametrize("file", ["list.txt", "image_list/Art.TXT"])

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxts import InputError
-from jaxts.data.answer_lines import lines_of
+from jaxts.data.answer_lines import Trained, lines_of
 from jaxts.data.options import NO_OPTIONS
 from jaxts.data.reading import read
 from tests.data.tables import by_name, inputs_of
@@ -58,7 +58,8 @@ def test_a_file_gives_labels_by_id(save, file):
     path, rows = save(FILES[file], file), FRAME.drop(columns="class").iloc[[1, 0, 2]]
     rows = rows.reset_index(drop=True)
     assert inputs_of((rows, path), rows).source.labels.tolist() == ["7", "007", "007"]
-    answers = [(line.id, line.label) for line in lines_of(path, NO_OPTIONS, (None, None))]
+    (lines,) = lines_of(path, NO_OPTIONS, Trained())
+    answers = [(line.id, line.label) for line in lines]
     assert answers == [*zip(FRAME["id"], FRAME["class"], strict=True)]
 
 

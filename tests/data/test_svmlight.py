@@ -9,7 +9,7 @@ def test_svmlight_indices_mean_the_same_in_every_file(load):
     source = load("+1 0:1 2:3 # a.jpg\r\n\n-1 qid:4 1:2\n-1\n", file="s.txt")
     assert source.x[:].tolist() == [[1, 0, 3], [0, 2, 0], [0, 0, 0]]
     assert source.labels.tolist() == [1, -1, -1]
-    for text in ("1:5\n", "? 1:5\n1 0:0", "1,2 1:5\n"):
+    for text in ("1:5\n", "? 1:5\n1 0:0", "0.5 1:5\n"):
         target = load(text, "optional", file="t.svmlight").with_columns(None, 3, "s")
         assert (target.x[:1].tolist(), target.labels) == ([[0, 5, 0]], None)
     assert source.widened(5).x[:1].tolist() == [[1, 0, 3, 0, 0]]

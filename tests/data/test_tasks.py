@@ -4,7 +4,6 @@ import scipy.io
 
 from jaxts import InputError
 from jaxts.config.presets import PRESETS
-from jaxts.data import opening
 from jaxts.data.dataset import from_arrays
 from jaxts.data.tasks import TASKS, task_data
 
@@ -21,7 +20,7 @@ def asked(monkeypatch):
         specs.append(spec)
         return from_arrays(spec, X, CIFAR if "cifar" in spec else STL if "stl" in spec else X)
 
-    monkeypatch.setattr(opening, "read_tfds", read_tfds)
+    monkeypatch.setattr("jaxts.data.formats.tfds.read_tfds", read_tfds)
     return specs
 
 

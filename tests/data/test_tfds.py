@@ -98,7 +98,7 @@ def test_images_of_mixed_sizes_with_class_names():
         dataset = load("tfds:tiny")
         found = pairs(map(dataset.x.read, range(6)), dataset.labels.tolist())
         assert found == pairs(images, ["dog", "cat"] * 3)
-        os.truncate(dataset.x.name(3), 20)
+        os.truncate(dataset.x.files[3], 20)
 
 
 def test_sets_that_cannot_be_had():

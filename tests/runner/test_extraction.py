@@ -56,7 +56,7 @@ def decoded(monkeypatch, tmp_path):
         if least_side == 32:  # and so no thumbnail
             if len(names) == getattr(counting, "dies_at", None):
                 raise Killed
-            names.append(files.name(index))
+            names.append(str(files.files[index]))
         return read(files, index, least_side)
 
     monkeypatch.setattr(ImageFiles, "read", counting)

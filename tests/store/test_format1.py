@@ -93,7 +93,7 @@ def test_select_migrates_and_a_kill_at_any_change_to_the_folder_loses_nothing(
         assert_predicts_as_then(jaxts.select(folder).model, name)
         np.testing.assert_equal(open_folder(folder).records(), records)
         assert not any((folder / part).exists() for part in old)
-    assert seen == {1, 2}
+    assert seen == {1, 3}
     assert json.loads((folder / "summary.json").read_text()).items() >= summary.items()
     assert "most confident" in (folder / "report.html").read_text("utf-8")
 
@@ -108,7 +108,7 @@ def test_an_unfinished_one_resumes_to_the_end_that_it_would_have_had(name, tmp_p
     assert contents(folder) == before
 
     result = resume(name, out=folder)
-    assert version(folder) == 2
+    assert version(folder) == 3
     assert open_folder(folder).records()[0].evaluations[0].values == first.values
     for model in (result.model, jaxts.load(folder)):
         assert_predicts_as_then(model, name, "final_logits", 0.01)
@@ -170,5 +170,5 @@ def test_it_takes_labels_once_it_is_given_its_data_again(name, source, tmp_path)
 
     rows = jaxts.query(folder, 2, **data)
     assert jaxts.refine(folder, dict.fromkeys(rows, source[1][0])).labels == 2
-    assert (version(folder), jaxts.load(folder).refined.step.labels) == (2, 2)
+    assert (version(folder), jaxts.load(folder).refined.step.labels) == (3, 2)
     assert_predicts_as_then(jaxts.load(folder, refined=False), name)

@@ -28,6 +28,39 @@ def test_it_predicts_as_it_did(folder):
     assert_predicts_as_then(jaxts.load(folder))
 
 
+def resumed(folder, source=DATA[0], **options):
+    return jaxts.fit(source, DATA[1], method="logistic", out=folder, progress=False, **options)
+
+
+@pytest.mark.parametrize("finished", [True, False])
+def test_it_resumes_with_the_columns_that_it_had(folder, tmp_path, finished):
+    with pytest.raises(jaxts.InputError, match="the class can be told from 'outcome'"):
+        resumed(tmp_path / "new")
+    if not finished:
+        for name in ("summary.json", "excerpt.safetensors", "labels.json", "metrics.jsonl"):
+            (folder / name).unlink()
+        for name in ("checkpoints", "progress", "views"):
+            shutil.rmtree(folder / name)
+    assert_predicts_as_then(resumed(folder).model)
+    assert_predicts_as_then(resumed(folder, keep_column="outcome").model)
+    assert_predicts_as_then(jaxts.load(folder))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"ignore_column": "outcome"},
+        {"keep_column": ["outcome", "waited"]},
+        {"keep_column": "outcome", "categorical": "size"},
+        {"keep_column": "outcome", "source": pd.read_csv(DATA[0]).assign(more=0.5)},
+        {"source": pd.read_csv(DATA[0])[1:]},
+    ],
+)
+def test_other_columns_or_rows_are_refused(folder, options):
+    with pytest.raises(jaxts.InputError, match=r"its source data differ|lacks .* 'more'"):
+        resumed(folder, **options)
+
+
 def test_its_sheet_works_there_and_nowhere_else(folder, tmp_path):
     target, sheet = pd.read_csv(DATA[1]), pd.read_csv(folder / "query-1.csv")
     sheet["label"] = sheet.id.map(target.set_index("id").label)

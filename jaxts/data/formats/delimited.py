@@ -15,6 +15,8 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from jaxts.data.faults import blamed_on
 from jaxts.data.formats.header import Known, Start, find_start, is_units
 from jaxts.data.formats.records import NO_SEPARATOR, Record, is_filled, records, separator_of
@@ -100,7 +102,6 @@ def _worded(rows: list[Record]) -> list[int]:
 
 def _decimal_of(rows: list[Record]) -> str | None:
     """The decimal mark, if the columns of numbers show just one."""
-    import numpy as np
     import pandas as pd
 
     columns = list(itertools.zip_longest(*(cells for _, cells in rows), fillvalue=""))

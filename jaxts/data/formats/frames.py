@@ -19,7 +19,7 @@ def read_frame(name: str, frame: Any, options: ReadOptions, folder: Path = Path(
     if wanted and index.name not in (None, *frame.columns):
         frame, unnamed = frame.reset_index(), False
     try:
-        body = Body([_plain(series) for _, series in frame.items()])
+        body = Body([own.infer_objects() if own.dtype == "O" else own for _, own in frame.items()])
     except UnicodeEncodeError as error:
         cause = "holds half of a character, such as a cut emoji; remove it"
         raise InputError(f"{name}: {listed([error.object])} {cause}") from None
@@ -28,7 +28,3 @@ def read_frame(name: str, frame: Any, options: ReadOptions, folder: Path = Path(
     index = None if only_counts or called == options.label_column else index
     width = frame.shape[1]
     return Table(name, header, width, lambda _: body, folder, counts_from=1 - unnamed, index=index)
-
-
-def _plain(series: Any) -> Any:
-    return series.infer_objects() if series.dtype == object else series

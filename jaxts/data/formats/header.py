@@ -85,9 +85,8 @@ def _count_titles(rows: list[list[str]]) -> int:
 def _lacks_row_names(names: list[str], body: list[list[str]]) -> bool:
     """As R writes a table: each row starts with a name of its own, which has no heading."""
     longer = all(len(cells) == len(names) + 1 for cells in body) and any(c[-1] for c in body)
-    return (
-        longer and len({cells[0] for cells in body}) == len(body) and not _VALUE.fullmatch(names[0])
-    )
+    distinct = len({cells[0] for cells in body}) == len(body)
+    return longer and distinct and not _VALUE.fullmatch(names[0])
 
 
 def _is_header(names: list[str], body: list[list[str]], known: Known) -> bool | None:
@@ -120,9 +119,8 @@ def _sign(name: str, below: list[str], known: Known) -> str:
     below = [cell for cell in below if cell.lower() not in LOWER_BLANKS]
     if _VALUE.fullmatch(name):
         return "value"
-    if name.lower() in known.named or (
-        name.lower() in {*LABEL_NAMES, "id"} and below.count(name) < 2
-    ):
+    is_usual = name.lower() in {*LABEL_NAMES, "id"} and below.count(name) < 2
+    if is_usual or name.lower() in known.named:
         return "known"
     if name in below:
         return "cell"
@@ -130,15 +128,9 @@ def _sign(name: str, below: list[str], known: Known) -> str:
         return "word over values"
     if below and min(collections.Counter(below).values()) > 2:  # so no category is that rare
         return "new category"
-    return "cell" if _is_like(name, below) else "other"
-
-
-def _is_like(name: str, below: list[str]) -> bool:
-    """Whether it names a row as the cells below it do, and so is no heading."""
-    pattern = _DIGITS.sub("0", name)
-    return is_image(name) or (
-        "0" in pattern and pattern in (_DIGITS.sub("0", c) for c in below[:50])
-    )
+    # It may name a row as the cells below it do, and then it is no heading.
+    pattern, *others = (_DIGITS.sub("0", cell) for cell in (name, *below[:50]))
+    return "cell" if is_image(name) or ("0" in pattern and pattern in others) else "other"
 
 
 def _filled_width(cells: list[str]) -> int:

@@ -4,12 +4,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from jaxts.data.dataset import Dataset
 from jaxts.data.formats.text import Text
 from jaxts.data.image_files import SUFFIXES, ImageFiles
-from jaxts.data.labels import LabelUse, checked_labels, labels_for
+from jaxts.data.labels import LabelUse, labels_by_line
 from jaxts.errors import InputError
 
 # The path ends at its extension, so both it and the label may hold spaces.
@@ -46,13 +44,7 @@ def read_image_list(text: Text, use: LabelUse) -> Dataset:
         numbers.append(number)
         names.append(found[1].replace("\\", "/"))
         cells.append(unquoted(found[2] or ""))
-
-    def read_labels() -> np.ndarray | None:
-        if use == "optional" and not any(cells):
-            return None
-        return checked_labels(str(path), cells, len(cells), lambda row: f"line {numbers[row]}")
-
-    labels, notes = labels_for(use, read_labels)
+    labels, notes = labels_by_line(str(path), cells, numbers, use)
     root = root_of(path.parent, names[0])
     images = ImageFiles([root / name for name in names])
     return Dataset(str(path), images, labels, ids=names, notes=text.notes + notes)

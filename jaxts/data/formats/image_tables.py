@@ -52,11 +52,11 @@ def images_in(found: Sorted, *, expected: bool, with_id: bool) -> Dataset | None
         Encoded(f"{table.name}, row {row}", data) if data else root / file
         for row, (file, data) in enumerate(zip(files, contents, strict=True))
     ]
-    notes = found.notes
-    if others := [name for name in found.cells if name != column]:
-        notes += (f"{table.name}: left out the columns beside its images: {listed(others)}",)
     ids = found.ids or (list(files) if all(files) else None)
-    return Dataset(table.name, ImageFiles(stored), found.labels, ids=ids, notes=notes)
+    images = Dataset(table.name, ImageFiles(stored), found.labels, ids=ids, notes=found.notes)
+    others = [name for name in found.cells if name != column]
+    note = f"left out the columns beside its images: {listed(others)}"
+    return images.noted(note) if others else images
 
 
 def _shows_images(cells: Cells) -> bool:

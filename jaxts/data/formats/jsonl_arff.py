@@ -14,6 +14,7 @@ from jaxts.data.tables.table import Table
 from jaxts.errors import InputError
 
 _ATTRIBUTE = re.compile(r"""@attribute\s+('.+?'|".+?"|[^\s{]+)""", re.IGNORECASE)
+_ARFF_CELLS: Any = {"escapechar": "\\", "skipinitialspace": True}
 
 
 def read_json_lines(text: Text) -> Table:
@@ -38,9 +39,7 @@ def read_arff(text: Text) -> Table:
         elif names and line[0] not in "%@":
             quote = '"' if re.search(r'(^|,) *"', line) else "'"
             with blamed_on(f"{text.path}: line {number}", "a row of ARFF"):
-                (cells,) = csv.reader(
-                    [line], quotechar=quote, escapechar="\\", skipinitialspace=True
-                )
+                (cells,) = csv.reader([line], quotechar=quote, **_ARFF_CELLS)
                 if line[0] == "{":
                     raise ValueError("it is sparse; save the file as svmlight or with full rows")
                 if len(cells) != len(names):

@@ -40,9 +40,8 @@ def is_keyed(text: Text, known: Known) -> bool:
     if 2 * sum(len(cells) > 1 for cells in rows) <= len(rows):
         return False
     if separator == " ":  # as in "first class", unless lines start with a file name or an id
-        return is_image(rows[-1][0]) or (
-            len({cells[0] for cells in rows}) == len(rows) and any(map(str.isdigit, rows[-1][0]))
-        )
+        distinct, last = len({cells[0] for cells in rows}) == len(rows), rows[-1][0]
+        return is_image(last) or (distinct and any(map(str.isdigit, last)))
     named = {title(cell).lower() for cell in rows[0]} & {*LABEL_NAMES, *known.named}
     return bool(named) or _hardly_repeat([*map(tuple, rows)])
 
@@ -95,9 +94,8 @@ def _pairings(
 ) -> Iterator[tuple[int, Sequence[str]]]:
     """A column of the labels' table with what it may be a key to, the likeliest first."""
     own = {name.lower(): cells for name, cells in (data.columns or {}).items()}
-    named = sorted(
-        (p for p in keys if not is_row_number(names, p)), key=lambda p: not is_id_name(names[p])
-    )
+    named = [place for place in keys if not is_row_number(names, place)]
+    named.sort(key=lambda place: not is_id_name(names[place]))
     for place in named:
         if names[place].lower() in own and _hardly_repeat(keys[place]):
             ids = _keys(own[names[place].lower()])

@@ -52,8 +52,8 @@ def as_svhn(digits: Dataset) -> Dataset:
     """SVHN's own files have labels from 1 to 10, of which the last stands for the digit 0."""
     if digits.labels is None or not {10} <= {*digits.labels.tolist()} <= {*range(1, 11)}:
         return digits
-    notes = (*digits.notes, f"{digits.name}: is taken as SVHN, so the label 10 is read as 0")
-    return dataclasses.replace(digits, labels=digits.labels % 10, notes=notes)
+    renamed = dataclasses.replace(digits, labels=digits.labels % 10)
+    return renamed.noted("is taken as SVHN, so the label 10 is read as 0")
 
 
 def _variables(path: Path) -> dict[str, Any]:

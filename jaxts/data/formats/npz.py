@@ -25,13 +25,10 @@ class Archive:
         self._path = path
         with blamed_on(path, _KIND), zipfile.ZipFile(path) as archive:
             self._members = {m.filename.removesuffix(".npy"): m for m in archive.infolist()}
-        self.names = [*self._members]
-
-    def size_in_bytes(self, name: str) -> int:
-        return self._members[name].file_size
+        self.sizes = {name: member.file_size for name, member in self._members.items()}  # in bytes
 
     def load(self, name: str) -> np.ndarray:
-        check_loaded_size(str(self._path), self.size_in_bytes(name))
+        check_loaded_size(str(self._path), self.sizes[name])
         with blamed_on(self._path, _KIND), zipfile.ZipFile(self._path) as archive:
             if b"'descr': '|O'" in archive.open(self._members[name]).read(64):
                 raise ValueError("it holds Python objects; save text labels as y.astype(str)")
@@ -40,9 +37,9 @@ class Archive:
 
 def read_npz(path: Path, use: LabelUse, chosen: Sequence[str], known: Known) -> Dataset:
     archive = Archive(path)
-    if {"data", "indptr", "format"} <= set(archive.names):
+    if {"data", "indptr", "format"} <= archive.sizes.keys():
         raise InputError(f"{path}: holds a SciPy sparse matrix; save it as svmlight or .mat")
-    x_name, y_names = find_arrays(path, archive.names, chosen)
+    x_name, y_names = find_arrays(path, [*archive.sizes], chosen)
     x = checked(str(path), archive.load(x_name), expects_images=known.images)
     return labelled(path, x, y_names, use, archive.load)
 

@@ -28,9 +28,8 @@ def separator_of(text: Text) -> str:
         return " "
 
     def regularity(separator: str) -> float:
-        counts = collections.Counter(
-            len(line.split()) - 1 if separator == " " else line.count(separator) for line in lines
-        )
+        cut = None if separator == " " else separator
+        counts = collections.Counter(len(line.split(cut)) - 1 for line in lines)
         most = max((alike for count, alike in counts.items() if count), default=0)
         if separator == " ":  # it also stands between words, and after other separators
             return most / 2 if 2 * most >= len(lines) + 1 else 0

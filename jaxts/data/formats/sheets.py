@@ -32,7 +32,8 @@ def read_sheet(path: Path, chosen: str | None, known: Known) -> Table:
             shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
             if chosen and chosen not in (names := book.sheet_names):
                 raise InputError(f"{path}: has no sheet {chosen!r}; it has {listed(names)}")
-            sheets = [book.get_sheet_by_name(name) for name in ([chosen] if chosen else shown)]
+            wanted = [chosen] if chosen else shown
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in wanted]
         rows = _only_table(path, sheets).to_python(skip_empty_area=False)
     writer = csv.writer(content := io.StringIO(), lineterminator="\n")
     writer.writerows(map(_written, cells) for cells in rows)

@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxts.data.dataset import Dataset
 from jaxts.data.formats.text import Text
-from jaxts.data.labels import LabelUse, column_labels, labels_for
+from jaxts.data.labels import LabelUse, labels_by_line
 from jaxts.data.layouts import MAX_FEATURES, checked
 from jaxts.errors import InputError
 
@@ -33,16 +33,11 @@ def read_svmlight(text: Text, use: LabelUse) -> Dataset:
                 raise InputError(f"{path}: line {number}, {line[:40]!r}, has no index:value pairs")
     if not rows:
         raise InputError(f"{path}: is empty")
-
-    def read_labels() -> np.ndarray | None:
-        if use == "optional" and not any(cells):
-            return None
-        if several := [number for number, cell in zip(numbers, cells, strict=True) if "," in cell]:
-            raise InputError(f"{path}: line {several[0]} has several labels, and a row takes one")
-        return column_labels(str(path), cells, lambda row: f"line {numbers[row]}")
-
+    if use == "required" and (several := [row for row, own in enumerate(cells) if "," in own]):
+        cause = f"line {numbers[several[0]]} has several labels, and a row takes one"
+        raise InputError(f"{path}: {cause}")
     matrix = _parse(path, rows, numbers)
-    labels, notes = labels_for(use, read_labels)
+    labels, notes = labels_by_line(str(path), cells, numbers, use)
     if not any(cells) and (blank := numbers[-1] - numbers[0] + 1 - len(numbers)):
         notes += (f"{path}: {blank:,} empty lines are not rows; write a row of zeros as 0:0",)
     from_one = bool(matrix.nnz and matrix.indices.min() > 0)
@@ -69,7 +64,6 @@ def _parse(path: Path, rows: list[bytes], numbers: list[int]) -> Any:
             _parse(path, rows[half:], numbers[half:])
         too_wide = f"an index is beyond the limit of {MAX_FEATURES:,} features"
         cause = too_wide if isinstance(error, OverflowError) else str(error)[:120]
-        raise InputError(
-            f"{path}: line {numbers[0]} cannot be read as svmlight ({cause})"
-        ) from None
+        where = f"{path}: line {numbers[0]}"
+        raise InputError(f"{where} cannot be read as svmlight ({cause})") from None
     return matrix

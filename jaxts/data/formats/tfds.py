@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+import tensorflow_datasets as tfds
 from PIL import Image
 
 from jaxts.data import cache
@@ -47,15 +48,11 @@ except Exception as error:
 
 def read_tfds(spec: str, use: LabelUse) -> Dataset:
     """`tfds:NAME[:SPLIT]`."""
-    import tensorflow_datasets as tfds
-
     name, _, split = spec.removeprefix("tfds:").partition(":")
     split = split or "train"
     visibility = tfds.core.visibility  # community data sets are looked up in cloud storage
-    with (
-        visibility.set_availables_tmp([visibility.DatasetType.TFDS_PUBLIC]),
-        blamed_on(spec, "a TFDS data set"),
-    ):
+    only_public = visibility.set_availables_tmp([visibility.DatasetType.TFDS_PUBLIC])
+    with only_public, blamed_on(spec, "a TFDS data set"):
         builder = _builder(spec, name)
         info = builder.info
         if not info.available_file_formats() & tfds.core.FileFormat.with_random_access():
@@ -81,8 +78,6 @@ def read_tfds(spec: str, use: LabelUse) -> Dataset:
 
 
 def _builder(spec: str, name: str) -> Any:
-    import tensorflow_datasets as tfds
-
     def find() -> Any:  # TFDS reads the variable only at import, but the child would see a change
         return tfds.builder(name, try_gcs=False, data_dir=os.environ.get("TFDS_DATA_DIR"))
 
@@ -116,8 +111,6 @@ def _prepare(spec: str, name: str) -> None:
 
 
 def _keys(spec: str, info: Any) -> tuple[str, str | None]:
-    import tensorflow_datasets as tfds
-
     keys = info.supervised_keys or ()
     x_key, y_key = keys[:2] if keys and isinstance(keys[0], str) else ("image", "label")
     features: Any = dict(info.features.items())
@@ -144,8 +137,6 @@ def _decoded(
     builder: Any, split: str, x_key: str, y_key: str | None
 ) -> tuple[Rows | ImageFiles, np.ndarray]:
     """x and the class indices, from the cache."""
-    import tensorflow_datasets as tfds
-
     feature = builder.info.features[x_key]
     image = isinstance(feature, tfds.features.Image)
     decoders = {x_key: tfds.decode.SkipDecoding()} if image else None

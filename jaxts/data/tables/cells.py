@@ -1,5 +1,6 @@
 """One column's cells, read as whichever kind is asked for. Each distinct text is read once."""
 
+import dataclasses
 import functools
 import re
 from numbers import Real
@@ -29,40 +30,30 @@ _LIST = rf"[\[{{](?:[-+\s.,()eEna]|\d|{_WRAPPER})+[\]}}]|(?:-?[\d.]+ +){{7,}}-?[
 _MOST_VOTERS = 2_000
 
 
+@dataclasses.dataclass(eq=False)
 class Cells:
-    """`advice` ends the message about a cell that does not fit its column."""
-
-    def __init__(
-        self,
-        series: Any,
-        title: str,
-        table: Table,
-        where: Where,
-        day_first: bool | None = None,
-        advice: str = "",
-    ) -> None:
-        self.series, self._title, self._table, self._where = series, title, table, where
-        self._usual_order, self._advice = day_first, advice
+    series: Any
+    title: str  # what a message calls the column
+    table: Table
+    where: Where
+    usual_order: bool | None = None  # whether the day comes first in dates that do not show it
+    advice: str = ""  # ends the message about a cell that does not fit its column
 
     def __len__(self) -> int:
         return len(self.series)
 
     def take(self, rows: Any) -> "Cells":
-        def where(row: int) -> str:
-            return self._where(rows[row])
-
-        return Cells(
-            self.series.iloc[rows], self._title, self._table, where, self._usual_order, self._advice
-        )
+        kept = self.series.iloc[rows]
+        return dataclasses.replace(self, series=kept, where=lambda row: self.where(rows[row]))
 
     def place(self, row: int) -> str:
-        return f"{self._where(row)}, {self._title}"
+        return f"{self.where(row)}, {self.title}"
 
     def fault(self, rows: np.ndarray, cause: str) -> InputError:
         """About the first row in this mask. `cause` may hold {} for the cell."""
         row = int(rows.argmax())
         cell = repr(" ".join(str(self.series.iloc[row]).split())[:40])
-        return InputError(f"{self._table.name}: {self.place(row)} {cause.replace('{}', cell)}")
+        return InputError(f"{self.table.name}: {self.place(row)} {cause.replace('{}', cell)}")
 
     @functools.cached_property
     def written(self) -> tuple[np.ndarray, Any]:
@@ -87,12 +78,6 @@ class Cells:
             return codes, texts
         places = np.where(kept, kept.cumsum() - 1, -1).astype(np.int32)
         return places[codes], texts[kept].reset_index(drop=True)
-
-    @functools.cached_property
-    def counts(self) -> np.ndarray:
-        """Of each text in `filled`."""
-        codes, texts = self.filled
-        return np.bincount(codes + 1, minlength=len(texts) + 1)[1:]
 
     @functools.cached_property
     def first(self) -> Any:
@@ -123,7 +108,8 @@ class Cells:
             "list": numbers.matching(texts, _LIST),
             "category": slice(None),
         }
-        return {kind: int(self.counts[fit].sum()) for kind, fit in fits.items()}
+        counts = np.bincount(codes + 1, minlength=len(texts) + 1)[1:]
+        return {kind: int(counts[fit].sum()) for kind, fit in fits.items()}
 
     @functools.cached_property
     def amounts(self) -> np.ndarray:
@@ -156,8 +142,8 @@ class Cells:
         return texts.to_numpy(object)[codes]
 
     def truths(self) -> tuple[np.ndarray, list[str]]:
-        """[N] ones and zeros, with NaN for any other cell; and the texts of those that have one."""
-        return self._by_row(self._truths), self.filled[1][np.isnan(self._truths)].tolist()
+        """[N, 1] ones and zeros, with NaN for any other cell; and the texts of such cells."""
+        return self._by_row(self._truths)[:, None], self.filled[1][np.isnan(self._truths)].tolist()
 
     @functools.cached_property
     def categories(self) -> tuple[np.ndarray, list[str]]:
@@ -177,20 +163,16 @@ class Cells:
         found = dates.days(texts, bool(day_first))
         other_way = dates.shown_orders(texts)[not day_first]
         if (wrong := np.isnan(found) | other_way).any():
-            raise self._about(wrong, f"holds {{}}, which is no date like the others{self._advice}")
+            raise self._about(wrong, f"holds {{}}, which is no date like the others{self.advice}")
         return self._by_row(found)
 
     @functools.cached_property
     def day_first(self) -> bool | None:
         """As most of its dates show, or else as is usual."""
         if self.series.dtype.kind == "M":
-            return self._usual_order
+            return self.usual_order
         shown = {way: fits.sum() for way, fits in dates.shown_orders(self.filled[1]).items()}
-        return bool(shown[True] >= shown[False]) if any(shown.values()) else self._usual_order
-
-    @property
-    def breaks_usual_order(self) -> bool:
-        return self._usual_order not in (None, self.day_first)
+        return bool(shown[True] >= shown[False]) if any(shown.values()) else self.usual_order
 
     @property
     def has_fractions(self) -> bool:
@@ -203,10 +185,8 @@ class Cells:
         lengths = np.array(list(map(len, found)))
         length = length or lengths[(lengths > 0).argmax()] or 1
         if (wrong := (lengths != length) & (lengths > 0)).any():
-            count = lengths[wrong.argmax()]
-            raise self.fault(
-                wrong, f"holds {count:,} numbers, but other rows have {length:,}{self._advice}"
-            )
+            cause = f"holds {lengths[wrong.argmax()]:,} numbers, but other rows have {length:,}"
+            raise self.fault(wrong, cause + self.advice)
         blank = np.full(length, np.nan)
         return self._checked(np.stack([own if len(own) else blank for own in found]))
 
@@ -241,17 +221,14 @@ class Cells:
         texts, shown = self.filled[1], numbers.shown_marks(self._readable)
         if 2 * numbers.matching(texts, dates.CLOCK).sum() > len(texts):
             if (wrong := np.isnan(found := dates.seconds(texts))).any():
-                raise self._about(
-                    wrong, f"holds {{}}, which is no time like the others{self._advice}"
-                )
+                raise self._about(wrong, f"holds {{}}, a time unlike the others{self.advice}")
             return found
         either = self._readable["."] | self._readable[","]
         mark = shown[0] if shown else self._decimal() if either.all() else "."
         if (wrong := ~self._readable[mark]).any():
             cause = "has another decimal mark" if either.all() else "is not a number"
-            raise self._about(
-                ~either if (~either).any() else wrong, f"holds {{}}, which {cause}{self._advice}"
-            )
+            wrong = wrong if either.all() else ~either
+            raise self._about(wrong, f"holds {{}}, which {cause}{self.advice}")
         signed = self._units != ""
         if (other := signed & (self._units != self._units[signed.argmax()])).any():
             raise self._about(other, "holds {}, but earlier rows have another currency or unit")
@@ -259,7 +236,7 @@ class Cells:
 
     def _decimal(self) -> str:
         """For a column that does not show its mark, because any in it is as in 1.234."""
-        table, marked = self._table, numbers.matching(self._bare, ".*[.,].*")
+        table, marked = self.table, numbers.matching(self._bare, ".*[.,].*")
         if not marked.any():
             return "."
         mark = self._bare[marked].iloc[0][-4]

@@ -57,9 +57,8 @@ def seconds(texts: Any) -> np.ndarray:
     full = texts.where(matching(texts, CLOCK), "").str.replace("(?i) ?[ap]m", "", regex=True)
     full = full.str.replace(r"^(-?)(\d+:\d\d\.)", r"\1 0:\2", regex=True)  # as in a lap of 1:23.4
     full = full if matching(full, ".*:.*:.*").any() else full + ":00"
-    found = (
-        pd.to_timedelta(full, errors="coerce").dt.total_seconds().to_numpy(float, na_value=np.nan)
-    )
+    spans = pd.to_timedelta(full, errors="coerce")
+    found = spans.dt.total_seconds().to_numpy(float, na_value=np.nan)
     on_dial = found % 43_200 + 43_200 * matching(texts, "(?i:.*pm)")
     return np.where(matching(texts, "(?i:.*m)"), on_dial, found)
 

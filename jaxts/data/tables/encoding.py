@@ -12,7 +12,8 @@ from jaxts.data.dataset import listed
 from jaxts.data.tables.cells import LOWER_BLANKS, Cells, Kind
 
 _BYTES_IN_MEMORY = 2**27  # beyond this, features are made only for the rows that are read
-_FEWEST_ROWS = 20  # that show how often a column is blank
+_MORE_BLANKS = 0.5  # as a share of the rows; with these, a column is lacking
+FEWEST_ROWS = 20  # to judge a column by; with fewer, chance explains too much
 MOST_SHOWN = 40  # columns that a person is shown of a row
 
 
@@ -53,8 +54,7 @@ class Column:
         if self.kind == "list":
             return cells.lists(len(self.fill)), []
         if self.kind == "yes/no":
-            truths, unknown = cells.truths()
-            return truths[:, None], unknown
+            return cells.truths()
         values = cells.days if self.kind == "date" else cells.amounts
         if not self.fill and (blank := np.isnan(values)).any():
             raise cells.fault(blank, "is blank, and the source has no column to fill it from")
@@ -75,9 +75,9 @@ class Column:
 
     def _places(self, cells: Cells) -> tuple[np.ndarray, list[str]]:
         """Case matters only between categories that differ in nothing else."""
-        places = {category.casefold(): place for place, category in enumerate(self.categories)}
+        places = dict.fromkeys(LOWER_BLANKS, math.nan)  # unless one, such as None, is a category
+        places |= {category.casefold(): place for place, category in enumerate(self.categories)}
         exact = {category: place for place, category in enumerate(self.categories)}
-        places = dict.fromkeys(LOWER_BLANKS, math.nan) | places  # None may be a category
         codes, texts = cells.categories
         found = [exact.get(text, places.get(text.casefold(), -1)) for text in texts]
         known = [place >= 0 or (self.marks_blanks and math.isnan(place)) for place in found]
@@ -141,9 +141,8 @@ class Encoding:
 
         def read(rows: Index) -> np.ndarray:
             parts = (column.iloc[rows].astype(object) for column in columns)
-            return np.array(
-                [[*map(as_written, own.where(own.notna(), ""))] for own in parts], "O"
-            ).T
+            filled = (own.where(own.notna(), "") for own in parts)
+            return np.array([[*map(as_written, own)] for own in filled], "O").T
 
         return LazyRows((len(columns[0]), len(columns)), np.dtype(object), read)
 
@@ -156,17 +155,13 @@ class Encoding:
         """
         values, notes, lacking = [], [], []
         for column in self.columns:
-            own, unknown = column.read(cells[column.name])
+            own, unknown = column.read(given := cells[column.name])
             values.append(own)
-            if column.kind == "date" and cells[column.name].breaks_usual_order:
-                order = "day" if cells[column.name].day_first else "month"
+            if column.kind == "date" and given.usual_order not in (None, given.day_first):
+                order = "day" if given.day_first else "month"
                 notes.append(f"{name}: {column.name!r} is read {order} first, as its dates show")
-            blank = np.isnan(own).all(axis=1).mean()
-            if (
-                column.blank_share is not None
-                and blank > column.blank_share + 0.5
-                and len(own) >= _FEWEST_ROWS
-            ):
+            blank, usual = np.isnan(own).all(axis=1).mean(), column.blank_share
+            if usual is not None and blank > usual + _MORE_BLANKS and len(own) >= FEWEST_ROWS:
                 lacking.append(column.name)
             if blank == 1 or column.name in lacking:
                 share = "every row" if blank == 1 else f"{min(blank, 0.99):.0%} of the rows"

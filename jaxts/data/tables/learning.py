@@ -3,7 +3,6 @@
 import collections
 from collections.abc import Collection, Sequence
 from numbers import Real
-from typing import NamedTuple
 
 import numpy as np
 
@@ -23,26 +22,22 @@ _FEW_NAMES = 10  # distinct texts that are categories in any table
 _MANY_BLANKS = 0.05  # fewer teach nothing about what a blank means
 _MOST_FOR_MEDIAN = 20_000
 _PERIODS = (365.2425, 7.0)
-_LACKING = "mostly blank in the target"
+LACKING = "mostly blank in the target"
 _NAMES_ROWS = "names or the like, unless given as --text-column"
 _MOST_JUDGED = 200  # texts of a column
 _SENTENCE = 5  # words; a category seldom has as many
 _WITH_UNIT = r"^[+-]?\d[\d.,]* ?([a-zA-Zµ°][a-zA-Zµ°/²³]{0,5})$"
 
 
-class Learnt(NamedTuple):
-    encoding: Encoding
-    left_out: dict[str, str]  # the columns that are no features, and why
-    notes: list[str]
+def learn(
+    sources: Sequence[Sorted], options: ReadOptions, lacking: Collection[str] = ()
+) -> tuple[Encoding, dict[str, str]]:
+    """Return the encoding, and the columns that are no features with the reason for each.
 
-
-def learn(sources: Sequence[Sorted], options: ReadOptions, lacking: Collection[str] = ()) -> Learnt:
-    """The `lacking` columns are mostly blank in the target, so a model must not lean on them."""
+    The `lacking` columns are mostly blank in the target, so a model must not lean on them.
+    """
     first, columns = sources[0], []
-    left_out = {name: _LACKING for name in lacking if name not in first.kept}
-    notes = [
-        f"{name!r} is {_LACKING}, so it is left out; --keep-column uses it" for name in left_out
-    ]
+    left_out = {name: LACKING for name in lacking if name not in first.kept}
     left_out |= {name: reason for source in sources for name, reason in source.left_out.items()}
     for name in dict.fromkeys(name for source in sources for name in source.cells):
         has = np.array([name in source.cells for source in sources])
@@ -79,7 +74,17 @@ def learn(sources: Sequence[Sorted], options: ReadOptions, lacking: Collection[s
         known.pop() if len(known := orders - {None}) == 1 else options.day_first,
     )
     check_width(first.table.name, len(encoding.features))
-    return Learnt(encoding, left_out, notes)
+    return encoding, left_out
+
+
+def still_serves(stored: Encoding, source: Sorted) -> bool:
+    """Whether an earlier release chose it, by rules that are gone, for these columns and flags."""
+    kinds = {column.name: column.kind for column in stored.columns}
+    asked = dict.fromkeys(source.categorical, "category") | dict.fromkeys(source.texts, "text")
+    is_earlier = all(column.blank_share is None for column in stored.columns)
+    same_columns = source.kept <= kinds.keys() <= source.cells.keys()
+    same_kinds = asked.items() <= kinds.items()
+    return is_earlier and same_columns and same_kinds and {*source.layout} <= {*stored.layout}
 
 
 def _column(name: str, sources: Sequence[Sorted]) -> Column | str:
@@ -135,7 +140,8 @@ def _is_text(name: str, parts: Sequence[Cells], *, alone: bool) -> bool:
     if not (isinstance(cells.first, str | Real) and (varied or len(texts) > _FEW_NAMES)):
         return False
     some = texts[:: len(texts) // _MOST_JUDGED + 1].tolist()
-    words, many = prose.typical_words(some), varied or len(texts) > MAX_CATEGORIES
+    words = np.median([len(prose.words_in(text)) for text in some]).item()
+    many = varied or len(texts) > MAX_CATEGORIES
     if prose.is_prose(some):
         return many or words >= _SENTENCE
     return many and words >= 2 and (alone or prose.is_text_name(name))
@@ -149,10 +155,8 @@ def _no_category(name: str, parts: Sequence[Cells]) -> str | None:
     if is_id_name(name):
         return NUMBERS_ROWS if len(texts) > min(MAX_CATEGORIES, len(cells) / 2) else None
     some = texts[:1_000]
-    if (
-        numbers.matching(some, _WITH_UNIT).all()
-        and some.str.replace(_WITH_UNIT, r"\1", regex=True).nunique() == 1
-    ):
+    units = some.str.replace(_WITH_UNIT, r"\1", regex=True)
+    if numbers.matching(some, _WITH_UNIT).all() and units.nunique() == 1:
         advice = "remove the unit, or give the column as --categorical or --ignore-column"
         raise cells.fault(codes >= 0, f"holds {{}}, a number with a unit; {advice}")
     return _NAMES_ROWS if 2 * len(texts) > np.count_nonzero(codes >= 0) else None
@@ -172,9 +176,8 @@ def _categories(name: str, parts: Sequence[Cells]) -> Column:
 
 
 def _measured(name: str, kind: Kind, parts: Sequence[Cells]) -> Column:
-    length = (
-        next(c for c in parts if c.votes()["category"]).lists(0).shape[1] if kind == "list" else 1
-    )
+    having = (cells for cells in parts if cells.votes()["category"])
+    length = next(having).lists(0).shape[1] if kind == "list" else 1
     each = [Column(name, kind, (0.0,) * length).read(cells)[0] for cells in parts]
     values = np.concatenate(each) if each[1:] else each[0]
     blank = np.isnan(values).all(axis=1)

@@ -32,7 +32,7 @@ def units(texts: Any) -> np.ndarray:
 
 
 def matching(texts: Any, pattern: str) -> np.ndarray:
-    import pyarrow.compute  # pandas would first parse the pattern, which takes longer than the match
+    import pyarrow.compute  # pandas would parse the pattern first, which takes longer than matching
 
     return np.array(pyarrow.compute.match_substring_regex(pyarrow.array(texts), f"^(?:{pattern})$"))
 

@@ -1,6 +1,5 @@
 """Telling free text from names, codes and categories."""
 
-import statistics
 import unicodedata
 from collections.abc import Sequence
 
@@ -29,10 +28,6 @@ def words_in(text: str) -> list[str]:
         elif (word := token.strip(_MARKS)) and word[0].isalpha():
             words.append(word)
     return words
-
-
-def typical_words(texts: Sequence[str]) -> float:
-    return statistics.median(len(words_in(text)) for text in texts)
 
 
 def is_prose(texts: Sequence[str]) -> bool:

@@ -79,14 +79,8 @@ def sort_columns(
     def cells(place: int) -> Cells:
         own = table.header[place] if table.header else ""
         called = f"column {own!r}" if own else f"column {place + table.counts_from}"
-        return Cells(
-            body.columns[place],
-            called,
-            table,
-            body.where,
-            options.day_first,
-            "" if encoding else _ADVICE,
-        )
+        advice = "" if encoding else _ADVICE
+        return Cells(body.columns[place], called, table, body.where, options.day_first, advice)
 
     given_id = options.id_column or (encoding and encoding.id)
     id_place = next((p for p in id_places if given_id or _is_id(names[p], cells(p))), None)
@@ -118,9 +112,8 @@ def sort_columns(
     if body.short_row and len(names) - 1 in features:
         raise InputError(body.short_row)
 
-    found, notes = labels_for(
-        use, lambda: _labels(table, use, names, {p: cells(p) for p in labels})
-    )
+    candidates = {place: cells(place) for place in labels}
+    found, notes = labels_for(use, lambda: _labels(table, use, names, candidates))
     return Sorted(
         table,
         names,

@@ -8,12 +8,11 @@ import numpy as np
 
 from jaxts.data.dataset import listed
 from jaxts.data.labels import joined_labels
-from jaxts.data.tables.encoding import Column
+from jaxts.data.tables.encoding import FEWEST_ROWS, Column
 from jaxts.data.tables.names import words_of
 from jaxts.data.tables.roles import Sorted
 from jaxts.errors import InputError
 
-_FEWEST_ROWS = 20  # with fewer, chance explains too much
 _GLANCE = 512  # rows that settle it for nearly every column
 _COUNTER_WORDS = {"no", "nr", "num", "number", "index", "idx", "row", "key", "serial", "#"}
 _MOST_GRADES = 20  # more distinct numbers are measurements
@@ -26,7 +25,7 @@ def ask_about_leaks(sources: Sequence[Sorted], columns: Sequence[Column]) -> Non
     judged = [column for column in columns if column.name not in sources[0].kept]
     found = {c.name for c in judged for source in sources if numbers_rows(c, source) is None}
     for group in [sources, *([source] for source in sources if sources[1:])]:
-        if sum(map(len, group)) >= _FEWEST_ROWS:
+        if sum(map(len, group)) >= FEWEST_ROWS:
             found.update(_telling(judged, group))
     if names := [column.name for column in judged if column.name in found]:
         raise InputError(
@@ -43,7 +42,7 @@ def numbers_rows(column: Column, source: Sorted) -> bool | None:
 
     That is so if the classes follow its order, as they would that of the table's best measurement.
     """
-    if column.kind not in ("number", "date") or (rows := len(source)) < _FEWEST_ROWS:
+    if column.kind not in ("number", "date") or (rows := len(source)) < FEWEST_ROWS:
         return False
     name, glance = column.name, (values := _values(column, [source]))[:_GLANCE]
     has_fractions = column.kind == "number" and (glance % 1).any()

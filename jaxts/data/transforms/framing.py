@@ -81,9 +81,8 @@ class Framing:
 
         def resized(index: int) -> np.ndarray:
             image = files.read(index, needed if self.reduce_jpeg else None)
-            return self._resized(
-                image, pixels if for_all else pixels.for_file(image, files.name(index))
-            )
+            own = pixels if for_all else pixels.for_file(image, str(files.files[index]))
+            return self._resized(image, own)
 
         def read(rows: Index) -> np.ndarray:
             indices = np.arange(len(files))[rows]

@@ -1,7 +1,7 @@
 """Which stored values stand for black and for white."""
 
 import dataclasses
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -51,29 +51,23 @@ class PixelRange:
     def same_units_as(self, other: "PixelRange") -> bool:
         return 1 / _UNITS_RATIO < self.span / other.span < _UNITS_RATIO
 
-    def for_type(self, dtype: np.dtype[Any]) -> "PixelRange":
-        """The range to read an 8-bit or 16-bit file with, whatever it shows: this, if it suits."""
-        if dtype not in (np.uint8, np.uint16):
-            return self
-        full = np.iinfo(dtype).max
-        least = _DIMMEST_WHITE if dtype == np.uint8 else 256
-        return self if least <= self.high <= 2 * full and self.low >= 0 else PixelRange(0, full)
-
     def for_file(self, image: np.ndarray, name: str) -> "PixelRange":
-        """The range to read one file with. A folder may mix depths."""
-        if image.dtype in (np.uint8, np.uint16):
-            return self.for_type(image.dtype)
-        return self.other_units_of(image, name) or self
+        """The range to read one file with. A folder may mix depths, whatever its files show."""
+        if image.dtype not in (np.uint8, np.uint16):
+            return self.other_units_of(image, name) or self
+        full = np.iinfo(image.dtype).max
+        least = _DIMMEST_WHITE if image.dtype == np.uint8 else 256
+        return self if least <= self.high <= 2 * full and self.low >= 0 else PixelRange(0, full)
 
     def other_units_of(self, images: Rows, name: str) -> "PixelRange | None":
         """The range to read new images with, if they are plainly not stored as training's were.
 
         None is the usual answer, and keeps a prediction from depending on the other rows.
         """
-        lows, highs = _extremes(images)
-        seen = PixelRange(float(lows.min()), float(highs.max()))
         if images.dtype == np.bool_:
             return PixelRange(0, 1)
+        lows, highs = _extremes(images)
+        seen = PixelRange(float(lows.min()), float(highs.max()))
         if images.dtype in (np.uint8, np.uint16):
             full = np.iinfo(images.dtype).max
             alike = seen.high <= 4 * self.high and self.high <= 2 * full
@@ -99,9 +93,8 @@ BYTES = PixelRange(0, 255)
 
 def _extremes(images: Rows | ImageFiles) -> np.ndarray:
     """The lowest and the highest value of each image, as [2, N]."""
-    parts = (
-        map(images.read, range(len(images))) if isinstance(images, ImageFiles) else chunks(images)
-    )
+    rows = range(len(images))
+    parts = map(images.read, rows) if isinstance(images, ImageFiles) else chunks(images)
     found = [[part.min(axis=(1, 2, 3)), part.max(axis=(1, 2, 3))] for part in parts]
     return np.concatenate(found, axis=1, dtype=np.float64)
 
