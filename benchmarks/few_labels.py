@@ -72,8 +72,8 @@ def measure(shift: Shift, folder: Path, draws: int, metric: str) -> Draws:
             100 * (estimate.value - accuracy),
             100 * (estimate.high - estimate.low),
             100 * (by_chance.high - by_chance.low),
-            are_like_chance(models[places], labels[places]),
-            are_like_chance(models[places], random.choice(labels, count)),
+            are_like_chance(models[places], labels[places], refiner.metric),
+            are_like_chance(models[places], random.choice(labels, count), refiner.metric),
         ]
 
     unrefined = points_above_plain(refiner.unrefined.argmax(axis=1) == labels, work.rows)

@@ -189,7 +189,8 @@ def _fit(labelling: Labelling, answers: list[Given], unchecked: list[Given]) -> 
 def _fault(labelling: Labelling, work: Work, new: Answers, correction: Correction) -> str | None:
     """Return the reason to think that these labels would do harm, if there is one."""
     refiner, count = work.refiner, len(new.labels)
-    if plausibility.are_like_chance(refiner.probabilities[:, new.places].mean(axis=0), new.labels):
+    of_models = refiner.probabilities[:, new.places].mean(axis=0)
+    if plausibility.are_like_chance(of_models, new.labels, refiner.metric):
         return (
             f"these {count:,} agree with the model no better than chance, even with classes "
             "swapped, so either the model has failed or they are on the wrong rows; see that row "

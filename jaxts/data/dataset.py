@@ -115,7 +115,7 @@ class Dataset:
             cause = f"has the labels {listed(unknown)}, but the classes are {listed(classes)}"
             raise InputError(f"{self.name}: {cause}")
         return self.take(~strange).noted(
-            f"the accuracy leaves out {_count(int(strange.sum()), 'row')} ({strange.mean():.0%}) "
+            f"the accuracy leaves out {strange.sum():,} of {len(self):,} rows, "
             f"with labels that the source lacks: {listed(unknown)}"
         )
 

@@ -10,20 +10,24 @@ import numpy as np
 import scipy.optimize
 import scipy.sparse
 
+from jaxts.refining.estimate import Metric
 from jaxts.refining.refiner import log_likelihoods
 
 _SHUFFLES, _MOST_AS_GOOD = 99, 1  # so 2% of the labels that are on the wrong rows pass
 _SHORTFALL = 8.0  # in log-likelihood; an unsure model's true labels often look like chance
 _KEEPS_ITS_NAME = 2.0  # or many classes with one label each could be renamed to fit anything
 _CLOSE_CALL, _MOST_CLOSE_CALLS = 2.0, 25  # the odds against the runner-up; how many may all win
+_PRIOR_STEPS = 10
 _ROUNDING = 0.01  # of stored probabilities
 
 
-def are_like_chance(probabilities: np.ndarray, labels: np.ndarray) -> bool:
+def are_like_chance(probabilities: np.ndarray, labels: np.ndarray, metric: Metric) -> bool:
     """Whether they fit far worse than the model expects, and no better than when shuffled.
 
     The fit is that of the best renaming of the classes, so a swap of two does not count.
     """
+    if metric == "balanced" and _shortfall_at_their_shares(probabilities, labels) <= _SHORTFALL:
+        return False  # such a model overrates rare classes on purpose
     involved = np.union1d(labels, probabilities.argmax(axis=1))
     logs, rows = log_likelihoods(probabilities), np.arange(len(labels))
     bonus, own_logs = _KEEPS_ITS_NAME * np.eye(len(involved)), logs[:, involved]
@@ -39,6 +43,17 @@ def are_like_chance(probabilities: np.ndarray, labels: np.ndarray) -> bool:
     random = np.random.default_rng(0)
     as_good = sum(fit(random.permutation(labels)) >= found - 1e-6 for _ in range(_SHUFFLES))
     return as_good > _MOST_AS_GOOD
+
+
+def _shortfall_at_their_shares(probabilities: np.ndarray, labels: np.ndarray) -> float:
+    """How much worse they fit than the model expects, once its prior is the labels' own."""
+    classes, moved = probabilities.shape[1], probabilities + 1e-6
+    counts = np.bincount(labels, minlength=classes) + classes * moved.mean(axis=0)
+    for _ in range(_PRIOR_STEPS):
+        moved = moved * counts / moved.sum(axis=0)
+        moved /= moved.sum(axis=1, keepdims=True)
+    logs = log_likelihoods(moved)
+    return (moved * logs).sum() - logs[np.arange(len(labels)), labels].sum()
 
 
 def are_predictions(probabilities: np.ndarray, labels: np.ndarray) -> bool:

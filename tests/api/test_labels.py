@@ -280,7 +280,7 @@ def test_evaluate_measures_both_models_and_changes_nothing(folder, tmp_path, cap
     assert main(["evaluate", str(folder), f"{tmp_path}/test.npz", "--json"]) == 0
     result = json.loads(capsys.readouterr().out)
     assert contents(folder) == before
-    assert "leaves out 6 rows (7%)" in result["notes"][0]
+    assert "leaves out 6 of 90 rows" in result["notes"][0]
     predicted, truth = jaxts.load(folder).predict(rows[known]).labels, labels[known]
     assert result["model"]["confusion"] == confusion_matrix(truth, predicted).tolist()
     balanced = balanced_accuracy_score(truth, predicted)

@@ -60,7 +60,7 @@ def test_the_command_prints_a_note_once(run, tmp_path, capsys):
 def test_the_oracle_leaves_out_labels_that_the_source_lacks(tmp_path, role):
     labelled = TARGET.assign(label=TARGET.label.mask(TARGET.index < 30, "c9"))
     data = {"target": TARGET} | {role: labelled}
-    with pytest.warns(jaxts.DataWarning, match=r"leaves out 30 rows \(10%\) .* 'c9'"):
+    with pytest.warns(jaxts.DataWarning, match=r"leaves out 30 of 300 rows, .* 'c9'"):
         result = jaxts.fit(SOURCE, **data, method="logistic", out=tmp_path, progress=False)
     right = result.model.predict(TARGET).labels == TARGET.label
     assert result.oracle_accuracy == pytest.approx(right[30:].mean())

@@ -42,7 +42,7 @@ def test_labels_are_matched_by_name_not_by_order(kind):
     assert dataset.class_indices((-1, 1, 2, 10)).tolist() == [1, 0, 1, 3]
     known = dataset.within((-1, 1))
     assert known.class_indices((-1, 1)).tolist() == [1, 0, 1]
-    assert known.notes[0].endswith("leaves out 1 row (25%) with labels that the source lacks: '10'")
+    assert known.notes[0].endswith("out 1 of 4 rows, with labels that the source lacks: '10'")
 
 
 @pytest.mark.parametrize(

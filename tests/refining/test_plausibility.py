@@ -11,20 +11,33 @@ def calibrated(rows, classes, sharpness, random):
     return probabilities, (probabilities.cumsum(axis=1) < random.random((rows, 1))).sum(axis=1)
 
 
+@pytest.mark.parametrize("metric", ["accuracy", "balanced"])
 @pytest.mark.parametrize("classes", [2, 3, 10, 100])
-def test_true_labels_pass_however_unsure_the_model_and_however_few(classes):
+def test_true_labels_pass_however_unsure_the_model_and_however_few(classes, metric):
     random = np.random.default_rng(0)
     for rows in (1, 3, 20, 200):
         for sharpness in (0.1, 1, 3, 20):
-            assert not are_like_chance(*calibrated(rows, classes, sharpness, random))
+            assert not are_like_chance(*calibrated(rows, classes, sharpness, random), metric)
 
 
+def test_a_model_for_balanced_accuracy_may_overrate_a_rare_class():
+    random, refused = np.random.default_rng(0), {"accuracy": 0, "balanced": 0}
+    for _ in range(20):
+        even_prior, _ = calibrated(30, 2, 1, random)
+        labels = (even_prior[:, 1] / (even_prior @ [30, 1]) > random.random(30)).astype(int)
+        for metric in refused:
+            refused[metric] += are_like_chance(even_prior, labels, metric)
+    assert refused["balanced"] <= 1
+    assert refused["accuracy"] >= 5
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "balanced"])
 @pytest.mark.parametrize("classes", [2, 3, 10])
-def test_a_sure_model_tells_other_rows_labels_from_renamed_classes(classes):
+def test_a_sure_model_tells_other_rows_labels_from_renamed_classes(classes, metric):
     random = np.random.default_rng(0)
     draws = [calibrated(40, classes, 20, random) for _ in range(20)]
-    assert sum(are_like_chance(own, np.roll(labels, 1)) for own, labels in draws) >= 18
-    assert not any(are_like_chance(own, (labels + 1) % classes) for own, labels in draws)
+    assert sum(are_like_chance(own, np.roll(labels, 1), metric) for own, labels in draws) >= 18
+    assert not any(are_like_chance(own, (labels + 1) % classes, metric) for own, labels in draws)
 
 
 def test_agreeing_with_a_model_is_suspect_only_where_it_is_in_doubt():
