@@ -8,6 +8,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from jaxts.data.dataset import Dataset
+from jaxts.data.labels import checked_labels
+from jaxts.data.layouts import checked
 from jaxts.losses.vat import adversarial_direction
 from jaxts.store.folder import Folder
 from jaxts.store.opening import open_folder
@@ -22,6 +25,11 @@ TINY = {
     "vat_radius": 0.5,
 }
 UNGUIDED = {"target_balance": "source", "teacher": 0, "choose_after": 0}
+
+
+def from_arrays(name, x, y=None):
+    rows = checked(name, x)
+    return Dataset(name, rows, None if y is None else checked_labels(name, y, len(rows)))
 
 
 def bars(count, seed):

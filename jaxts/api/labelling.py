@@ -26,7 +26,7 @@ from jaxts.runner.preprocessing import Preprocessing
 from jaxts.selection.records import Key
 from jaxts.selection.selector import Selector
 from jaxts.store.excerpt import Excerpt
-from jaxts.store.identity import has_ids_of, is_numbered, row_ids
+from jaxts.store.identity import advice_on_ids, has_ids_of, is_numbered, moves_ids, row_ids
 from jaxts.store.ledger import Ledger
 from jaxts.store.opening import migrated, open_folder
 
@@ -91,9 +91,10 @@ class Labelling:
             return None
         inputs = schema.read_again(source, target, dataclasses.replace(options, header=None))
         if self._excerpt and not has_ids_of(self._excerpt, inputs.target):
-            if not is_numbered(self._excerpt):
+            if not is_numbered(self._excerpt) or moves_ids(self._excerpt, inputs.target):
                 raise InputError(
-                    f"{inputs.target.name}: has the rows that training had, but under other ids"
+                    f"{inputs.target.name}: has the rows that training had, but under other ids "
+                    f"than the folder; {advice_on_ids(self._excerpt)}"
                 )
             # Its queries have given row numbers, so those are what the answers go by.
             return inputs._replace(target=dataclasses.replace(inputs.target, ids=None))

@@ -10,10 +10,11 @@ from jaxts.api.labelling import DataAgain, Labelling
 from jaxts.data.arrays import digest
 from jaxts.data.dataset import RowId
 from jaxts.data.forms import Data
-from jaxts.errors import InputError
+from jaxts.errors import InputError, warn_of
 from jaxts.files import write_atomically
 from jaxts.refining.strata import choose
 from jaxts.report.questions import labelling_page
+from jaxts.store.identity import is_numbered
 from jaxts.store.ledger import Question
 from jaxts.store.opening import locked_run
 from jaxts.store.sheet import Sheet
@@ -70,7 +71,21 @@ def ask(path: Path, count: int, seed: int, again: DataAgain) -> Asked:
         fields = sheet.rows, sheet.ids, sizes.tolist(), sheet.keys
         ledger.questions += map(Question, [number] * count, *fields)
         labelling.save()
+    if _may_lack_its_index(labelling):
+        warn_of(
+            [
+                f"{path}: was made before a DataFrame's index gave the ids, so these are row "
+                "numbers; look them up with iloc, and answer with a dict or on the sheet"
+            ]
+        )
     return asked
+
+
+def _may_lack_its_index(labelling: Labelling) -> bool:
+    """Whether an earlier release trained it on a table in memory, and it still numbers the rows."""
+    schema, stored = labelling.manifest.schema, labelling.folder.description() or {}
+    in_memory = schema.encoding is not None and schema.target.name == "target"
+    return stored.get("format_version") == 2 and in_memory and is_numbered(labelling.excerpt())
 
 
 def _chosen(

@@ -11,10 +11,11 @@ import numpy as np
 
 from jaxts.api.job import conclude
 from jaxts.api.labelling import DataAgain, Labelling, Work
-from jaxts.data.answer_lines import Labels, Trained, lines_of
+from jaxts.data.answer_lines import Labels, lines_of
 from jaxts.data.answers import BLANK, NONE_OF_THESE, NOT_SURE, read_answers
 from jaxts.data.dataset import listed
 from jaxts.data.forms import Data
+from jaxts.data.tables.encoding import Encoding
 from jaxts.errors import InputError
 from jaxts.refining import plausibility
 from jaxts.refining.correction import Correction
@@ -127,10 +128,8 @@ def undo_refine(folder: str | os.PathLike[str]) -> int:
 
 def _read(labelling: Labelling, labels: Labels, again: DataAgain) -> tuple[list[Given], set[int]]:
     """Return the answers, and the rows that were left blank."""
-    schema, encoding = labelling.manifest.schema, labelling.manifest.schema.encoding
-    trained = Trained(schema.id_column, schema.label_column)
-    if encoding:
-        trained = Trained(encoding.id, encoding.label, [own.name for own in encoding.columns])
+    schema = labelling.manifest.schema
+    trained = schema.encoding or Encoding((), label=schema.label_column, id=schema.id_column)
     inputs, ids = list(lines_of(labels, again.options, trained)), labelling.ids()
     finder = RowFinder(schema.target, ids, labelling.ledger.questions)
     lines = (pair for own in inputs for pair in zip(own, finder.rows_of(own), strict=True))

@@ -15,6 +15,7 @@ from jaxts.data.forms import is_frame
 from jaxts.data.opening import is_text, opened
 from jaxts.data.options import ReadOptions
 from jaxts.data.tables.cells import Cells
+from jaxts.data.tables.encoding import Encoding
 from jaxts.data.tables.names import LABEL_NAMES
 from jaxts.data.tables.table import Table, title
 from jaxts.errors import InputError, warn_of
@@ -34,16 +35,8 @@ class Line(NamedTuple):
     is_verbatim: bool = False  # the id was given in Python as text, so nothing has rounded it
 
 
-class Trained(NamedTuple):
-    """The names of the columns that training had."""
-
-    id: str | None = None
-    label: str | None = None
-    features: Sequence[str] = ()
-
-
-def lines_of(labels: Labels, options: ReadOptions, trained: Trained) -> Iterator[list[Line]]:
-    """Yield the lines of each file or mapping."""
+def lines_of(labels: Labels, options: ReadOptions, trained: Encoding) -> Iterator[list[Line]]:
+    """Yield the lines of each file or mapping. `trained` names the columns that training had."""
     if isinstance(labels, list):
         for one in labels:
             yield from lines_of(one, options, trained)
@@ -61,14 +54,16 @@ def lines_of(labels: Labels, options: ReadOptions, trained: Trained) -> Iterator
         raise InputError(f"labels must be a mapping from ids to labels, or a file, not {kind}")
 
 
-def _labels_by_index(frame: Any, options: ReadOptions, trained: Trained) -> Any:
+def _labels_by_index(frame: Any, options: ReadOptions, trained: Encoding) -> Any:
     """Return the label column of rows that were cut from the target, whose index has the ids."""
-    others = [name for name in frame.columns if title(name) not in trained.features]
+    others = [name for name in frame.columns if title(name) not in trained.names]
     is_label = _titles(*map(str, others)) in ([n] for n in _label_names(options, trained))
-    return frame[others[0]] if is_label and (trained.id is None or frame.index.name) else None
+    only_counts = frame.index.tolist() == [*range(len(frame))]  # as any new frame's does
+    has_ids = frame.index.name or not (trained.id or only_counts)
+    return frame[others[0]] if is_label and has_ids else None
 
 
-def _label_names(options: ReadOptions, trained: Trained) -> list[str]:
+def _label_names(options: ReadOptions, trained: Encoding) -> list[str]:
     return _titles(options.label_column, "label", trained.label, *sorted(LABEL_NAMES))
 
 
@@ -76,7 +71,7 @@ def _text(label: Any) -> str:
     return "" if label is None or (isinstance(label, float) and math.isnan(label)) else str(label)
 
 
-def _lines_of_table(data: Any, options: ReadOptions, trained: Trained) -> list[Line]:
+def _lines_of_table(data: Any, options: ReadOptions, trained: Encoding) -> list[Line]:
     table, places = _with_columns(data, options, trained)
     body = table.load(range(table.width))
     warn_of(table.notes + body.notes)
@@ -90,7 +85,7 @@ def _lines_of_table(data: Any, options: ReadOptions, trained: Trained) -> list[L
     return lines if table.header else [lines[0]._replace(may_be_header=True), *lines[1:]]
 
 
-def _with_columns(data: Any, options: ReadOptions, trained: Trained) -> tuple[Table, list[int]]:
+def _with_columns(data: Any, options: ReadOptions, trained: Encoding) -> tuple[Table, list[int]]:
     """The table, and the places of its ids, its labels and any keys."""
     given = options.id_column, options.label_column
     usual = _titles("id", trained.id, "file", "path", "key"), _label_names(options, trained)
@@ -113,7 +108,7 @@ def _with_columns(data: Any, options: ReadOptions, trained: Trained) -> tuple[Ta
         role, flag = ("id", given[0]) if ids is None else ("label", given[1])
         advice = "" if flag else f"; name it so, or give --{role}-column"
         raise InputError(f"{table.name}: has no column {flag or role!r}{advice}")
-    if [*PREDICTED_COLUMNS] == header[:3] and labels == 1:
+    if {*PREDICTED_COLUMNS} <= {*header} - {*_titles(*trained.names)} and not given[1]:
         raise InputError(
             f"{table.name}: holds the output of predict, and a model cannot be tested on its own "
             "guesses; keep only the rows that a person has checked, without the column 'confidence'"

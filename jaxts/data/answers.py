@@ -46,11 +46,6 @@ def _keys(name: str) -> set[Hashable]:
     return {matched_by(name), float(text.replace(",", ".")) if is_number else text}
 
 
-def spelling_of(answer: str, classes: Sequence[Label]) -> str:
-    """In brackets if a class has that name."""
-    return answer if Lookup(classes).place(answer) is None else f"({answer})"
-
-
 def read_answers(
     lines: Iterable[tuple[Line, int | None]],
     classes: Sequence[Label],

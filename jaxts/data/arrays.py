@@ -6,27 +6,13 @@ import json
 import math
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 _VALUES_AT_ONCE = 2**22
 
 Index = slice | np.ndarray
-
-
-class Rows(Protocol):
-    """What jaxts asks of an array. NumPy's own arrays qualify."""
-
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-
-    @property
-    def dtype(self) -> np.dtype[Any]: ...
-
-    def __len__(self) -> int: ...
-
-    def __getitem__(self, rows: Index, /) -> np.ndarray: ...
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,6 +26,9 @@ class LazyRows:
 
     def __getitem__(self, rows: Index, /) -> np.ndarray:
         return self.read(rows)
+
+
+Rows = np.ndarray | LazyRows
 
 
 def on_disk(path: Path) -> LazyRows:
@@ -77,7 +66,7 @@ def converted(
 
 
 def is_traced(array: Any) -> bool:
-    return not isinstance(array, np.ndarray | LazyRows)
+    return not isinstance(array, Rows)
 
 
 def subset(array: Rows, rows: Index) -> LazyRows:

@@ -10,11 +10,10 @@ import numpy as np
 
 from jaxts.data.arrays import Rows, chunks, digest, fingerprint, mapped, subset
 from jaxts.data.image_files import ImageFiles
-from jaxts.data.labels import Label, checked_labels, matched_by
-from jaxts.data.layouts import checked
+from jaxts.data.labels import Label, matched_by
 from jaxts.errors import InputError
 
-__all__ = ["Dataset", "Label", "RowId", "as_id", "from_arrays", "listed"]
+__all__ = ["Dataset", "Label", "RowId", "as_id", "listed"]
 
 MAX_CLASSES = 10_000
 RowId = str | int | float | tuple[Any, ...]  # all but text come from a DataFrame's index
@@ -60,8 +59,7 @@ class Dataset:
 
     @property
     def text_count(self) -> int:
-        """In each row."""
-        return 0 if self.texts is None else self.texts.shape[1]
+        return 0 if self.texts is None else self.texts.shape[1]  # in each row
 
     @functools.cached_property
     def sha256(self) -> str:
@@ -198,12 +196,6 @@ class Dataset:
             return self
         padded = mapped(lambda rows: np.pad(rows, [(0, 0), (0, extra)]), self.table)
         return dataclasses.replace(self, x=padded)
-
-
-def from_arrays(name: str, x: Any, y: Any = None) -> Dataset:
-    """From an array or a sparse matrix."""
-    rows = checked(name, x)
-    return Dataset(name, rows, None if y is None else checked_labels(name, y, len(rows)))
 
 
 def as_id(value: Any) -> RowId:

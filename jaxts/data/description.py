@@ -15,11 +15,7 @@ _MOST_COLUMNS = 100  # that are named for one role
 
 
 def describe_inputs(
-    sources: Source,
-    classes: Sequence[Label],
-    targets: Sequence[Dataset],
-    oracle: Dataset | None,
-    notes: Sequence[str],
+    sources: Source, classes: Sequence[Label], targets: Sequence[Dataset], oracle: Dataset | None
 ) -> list[str]:
     lines = [f"Source:  {part.name}: {part.describe()}; {_classes(part)}" for part in sources.parts]
     lines += [f"Target:  {part.name}: {part.describe()}" for part in targets]
@@ -28,8 +24,7 @@ def describe_inputs(
         lines.append(f"Oracle:  {oracle.name}: {len(oracle):,} labels of {count:,} classes")
     lines.append(f"Classes: {len(classes):,}: {listed(classes, 12)}")
     roles = _roles(sources)
-    lines += [f"{'' if place else 'Columns:':9}{line}" for place, line in enumerate(roles)]
-    return lines + [f"Note:    {note}" for note in notes]
+    return lines + [f"{'' if place else 'Columns:':9}{line}" for place, line in enumerate(roles)]
 
 
 def notes_on(sources: Source, datasets: Sequence[Dataset]) -> list[str]:

@@ -82,7 +82,8 @@ def _read(sources: Source, target: Data, target_test: Data | None, options: Read
         except InputError as error:  # placeholders such as −1 must not prevent training
             unused = [f"{error}; its labels are not used"]
     notes = notes_on(sources, [source_set, target_set, *filter(None, [oracle])]) + unused
-    description = describe_inputs(sources, classes, targets, oracle, notes)
+    description = describe_inputs(sources, classes, targets, oracle)
+    description += [f"Note:    {note}" for note in notes]
     target_set = dataclasses.replace(target_set, labels=None)
     return Inputs(source_set, target_set, oracle, options, sources.encoding, description, notes)
 

@@ -1,6 +1,7 @@
 """Several inputs as one data set."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -40,6 +41,7 @@ def joined(parts: Sequence[Dataset]) -> Dataset:
     texts = [part.texts for part in parts if part.texts is not None]
     cells = [part.cells for part in parts if part.cells is not None]
     alike = len(cells) == len(parts) and len({own.shape[1] for own in cells}) == 1
+    lacking = sum((Counter(dict.fromkeys(p.lacking, len(p))) for p in parts), Counter[str]())
     return dataclasses.replace(
         first,
         name=" + ".join(names if len(names) < 4 else [names[0], f"{len(names) - 1:,} more"]),
@@ -49,7 +51,7 @@ def joined(parts: Sequence[Dataset]) -> Dataset:
         texts=np.concatenate(texts) if texts else None,
         cells=concatenated(cells) if alike else None,
         notes=tuple(note for part in parts for note in part.notes),
-        lacking=tuple(column for part in parts for column in part.lacking),
+        lacking=tuple(column for column, rows in lacking.items() if 2 * rows > len(x)),
     )
 
 

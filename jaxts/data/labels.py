@@ -61,7 +61,7 @@ def require_one_to_a_row(name: str, classes: Sequence[Label]) -> None:
         if own[1:] and (alone.issuperset(own) or text.startswith(("['", '["', "{'"))):
             raise InputError(
                 f"{name}: the label {text[:60]!r} gives several labels to a row, but jaxts "
-                "predicts one class; keep one label in each row, or train a yes/no model for each"
+                "predicts one class; give each row one plain label, or train a model for each"
             )
 
 

@@ -18,7 +18,7 @@ from jaxts.data.formats.jsonl_arff import read_arff, read_json_lines
 from jaxts.data.formats.mat import read_mat
 from jaxts.data.formats.npz import open_npy, read_npz
 from jaxts.data.formats.parquet import PARQUET, read_parquet
-from jaxts.data.formats.svmlight import is_svmlight, read_svmlight
+from jaxts.data.formats.svmlight import SVMLIGHT_LINE, read_svmlight
 from jaxts.data.formats.text import ANY_TEXT, plain_suffix, read_text
 from jaxts.data.forms import is_frame
 from jaxts.data.image_files import ImageFiles, is_image, list_names
@@ -121,7 +121,7 @@ def _from_text(path: Path, use: LabelUse, options: ReadOptions, known: Known) ->
     if suffix not in _TABLES and not known.only_text:
         first = [line for _, line in itertools.islice(text.numbered_lines(), 100)]
         telling = first[:1] if is_image_list(first) else first  # a comment may name an image
-        if suffix in _SVMLIGHT or any(map(is_svmlight, telling)):
+        if suffix in _SVMLIGHT or any(map(SVMLIGHT_LINE.match, telling)):
             return read_svmlight(text, use)
         if is_image_list(first):
             return read_image_list(text, use)

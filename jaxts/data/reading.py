@@ -26,6 +26,8 @@ from jaxts.data.tables.roles import Sorted, sort_columns
 from jaxts.data.tables.table import Table, spelt_as, title
 from jaxts.errors import InputError
 
+_KINDS = {True: "feature rows", False: "images"}
+
 
 class Expected(NamedTuple):
     """What the source was, for the data that must go with it."""
@@ -41,7 +43,7 @@ class Expected(NamedTuple):
             held = "only numbers" if dataset.is_table else "images"
             raise InputError(f"{dataset.name}: holds {held}, but {self.name} has free text")
         if dataset.is_table == (self.width is None):
-            held, other = ("feature rows", "images")[:: 1 if dataset.is_table else -1]
+            held, other = _KINDS[dataset.is_table], _KINDS[not dataset.is_table]
             raise InputError(f"{dataset.name}: holds {held}, but {self.name} holds {other}")
         if self.width is None:
             return dataset
@@ -85,7 +87,7 @@ def read_source(
             raise InputError(message)
     tables.sort(key=lambda part: part.table.header is None)
     if stored and still_serves(stored, tables[0]):
-        unused = tables[0].cells.keys() - {column.name for column in stored.columns}
+        unused = tables[0].cells.keys() - stored.names
         encoding, left_out = stored, tables[0].left_out | dict.fromkeys(unused, "as it was before")
     else:
         encoding, left_out = learn(tables, options, lacking if len(tables) == len(found) else ())
@@ -139,8 +141,7 @@ def _known(options: ReadOptions, expected: Expected | None) -> Known:
     named = {title(name).lower() for name in given if name}
     if not (encoding := expected and expected.encoding):
         return Known(named, header=options.header, decimal=options.decimal)
-    columns = [column.name for column in encoding.columns]
-    width = len(encoding.layout)
+    columns, width = encoding.names, len(encoding.layout)
     widths = len(columns), width - bool(encoding.label), width
     return Known(named, columns, widths, options.header, options.decimal, encoding.is_only_text)
 
@@ -186,8 +187,8 @@ def _labels_apart(y: Any, name: str, part: Dataset | Sorted, options: ReadOption
     if not (is_path or has_keys):
         if isinstance(part, Sorted) and _is_reordered(part.table.index, y, len(part)):
             raise InputError(
-                f"{name}: y has the index of x in another order; give y.loc[x.index] to pair "
-                "them by the index, or y.to_numpy() to pair them by position"
+                f"{name}: y has the index of x in another order; give y.to_numpy() if their "
+                "rows are in the same order already, and y.loc[x.index] if the index pairs them"
             )
         return checked_labels(name, y, len(part))
     if is_path and is_text(Path(y)):
@@ -209,8 +210,8 @@ def _labels_apart(y: Any, name: str, part: Dataset | Sorted, options: ReadOption
 def _is_reordered(index: Any, y: Any, rows: int) -> bool:
     if not hasattr(y, "iloc") or len(y) != rows:
         return False
-    own = np.arange(rows) if index is None else index
-    return bool(y.index.isin(own).all() and (y.index != own).any())
+    own = [*range(rows)] if index is None else index.tolist()
+    return y.index.tolist() != own and not y.index.equals(index) and {*y.index} <= {*own}
 
 
 def _encoded(part: Dataset | Sorted, encoding: Encoding | None) -> Dataset:

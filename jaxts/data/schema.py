@@ -9,7 +9,7 @@ from jaxts.data.forms import Data
 from jaxts.data.inputs import Inputs
 from jaxts.data.joining import joined
 from jaxts.data.labels import LabelUse
-from jaxts.data.options import NO_OPTIONS, ReadOptions
+from jaxts.data.options import ReadOptions
 from jaxts.data.reading import Expected, read_parts
 from jaxts.data.tables.encoding import Encoding
 from jaxts.data.transforms.pixels import PixelRange
@@ -98,11 +98,7 @@ class Schema:
         return self.source if name == "source" else self.target
 
     def read(
-        self,
-        data: Data,
-        options: ReadOptions = NO_OPTIONS,
-        labels: LabelUse = "ignored",
-        name: str = "data",
+        self, data: Data, options: ReadOptions, labels: LabelUse = "ignored", name: str = "data"
     ) -> Dataset:
         """New data, with the columns that training had."""
         label, ids = options.label_column or self.label_column, options.id_column or self.id_column

@@ -4,11 +4,13 @@ import base64
 import hashlib
 import itertools
 import shlex
+from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
-from jaxts.data.answers import NONE_OF_THESE, NOT_SURE, spelling_of
+from jaxts.data.answers import NONE_OF_THESE, NOT_SURE, Lookup
 from jaxts.data.arrays import digest
+from jaxts.data.dataset import Label
 from jaxts.data.spreadsheets import guarded
 from jaxts.report.names import abridged
 from jaxts.report.rendering import rendered
@@ -18,7 +20,7 @@ from jaxts.store.sheet import Sheet
 
 def labelling_page(sheet: Sheet, folder: Path) -> str:
     classes, notes = sheet.schema.classes, sheet.excerpt.notes
-    others = {name: spelling_of(name, classes) for name in (NOT_SURE, NONE_OF_THESE)}
+    others = {name: _spelling_of(name, classes) for name in (NOT_SURE, NONE_OF_THESE)}
     script = (files(__package__) / "templates/labelling.js").read_text("utf-8")
     examples = itertools.chain(notes.examples, itertools.repeat([]))  # the last may have none
     lines = [[str(guarded(cell)) for cell in line] for line in sheet.lines()]
@@ -41,3 +43,8 @@ def labelling_page(sheet: Sheet, folder: Path) -> str:
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
+
+
+def _spelling_of(answer: str, classes: Sequence[Label]) -> str:
+    """In brackets if a class has that name."""
+    return answer if Lookup(classes).place(answer) is None else f"({answer})"

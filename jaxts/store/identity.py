@@ -52,23 +52,36 @@ def has_ids_of(excerpt: Excerpt, target: Dataset) -> bool:
     return [*map(_as_text, excerpt.notes.ids)] == [_as_text(ids[row]) for row in excerpt.rows]
 
 
+def moves_ids(excerpt: Excerpt, target: Dataset) -> bool:
+    """Whether one of the excerpt's ids names another row in this data set of the same content."""
+    rows = {_as_text(own): row for row, own in enumerate(row_ids(target))}
+    kept = zip(excerpt.notes.ids, excerpt.rows.tolist(), strict=True)
+    return any(rows.get(_as_text(own), row) != row for own, row in kept)
+
+
 def is_numbered(excerpt: Excerpt) -> bool:
     """Whether its rows have only their numbers for ids."""
     return excerpt.notes.ids == excerpt.rows.tolist()
 
 
+def advice_on_ids(excerpt: Excerpt) -> str:
+    """Return the end of a message about data whose ids are not the excerpt's."""
+    if is_numbered(excerpt):
+        return "its ids are row numbers, so give a DataFrame with reset_index(drop=True)"
+    return "give the ids that it had, or train in another folder"
+
+
 def with_new_ids(folder: Folder, target: Dataset) -> Excerpt | None:
     """Return a finished folder's excerpt with the ids that its target has now, if they are new.
 
-    Answers that were looked up by other ids may be for other rows, so a folder that has asked for
-    any refuses.
+    A folder that has asked for labels refuses ids that would send the answers to other rows.
     """
     if (excerpt := Excerpt.load(folder)) is None or has_ids_of(excerpt, target):
         return None
-    if folder.labels.exists() and not is_numbered(excerpt):
+    if folder.labels.exists() and moves_ids(excerpt, target):
         raise InputError(
             f"{folder.path}: has asked for labels of these rows under other ids than "
-            f"{target.name} has now; choose another folder"
+            f"{target.name} has now; {advice_on_ids(excerpt)}"
         )
     every = row_ids(target)
     ids = [every[row] for row in excerpt.rows]

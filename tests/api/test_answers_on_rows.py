@@ -94,14 +94,45 @@ def test_the_same_rows_under_other_ids(tmp_path):
         jaxts.query(tmp_path, source=SOURCE, target=wrong)
 
 
-def test_a_sheet_outlives_the_row_numbers_that_it_was_written_with(folder):
-    sheet, renumbered = filled(folder), TARGET.set_axis(range(300)[::-1])
-    again = {"source": SOURCE, "target": renumbered}
-    assert jaxts.refine(folder, TARGET.label[sheet.id], **again).changed == 0
-    fit(renumbered, folder)
-    result = jaxts.refine(folder, [sheet, renumbered.label[jaxts.query(folder)]])
+def test_ids_may_change_after_a_query_only_if_none_moves_to_another_row(folder):
+    sheet, moved = filled(folder), TARGET.set_axis(range(300)[::-1])
+    for again in (
+        lambda: fit(moved, folder),
+        lambda: jaxts.query(folder, source=SOURCE, target=moved),
+    ):
+        with pytest.raises(jaxts.InputError, match=r"under other ids .* reset_index"):
+            again()
+    named = TARGET.set_axis([f"p{n}" for n in range(300)])
+    assert jaxts.refine(folder, TARGET.label[sheet.id], source=SOURCE, target=named).changed == 0
+    fit(named, folder)
+    result = jaxts.refine(folder, [sheet, named.label[jaxts.query(folder)]])
     assert (result.labels, result.changed) == (40, 0)
     assert accuracy(folder) > 0.95
+
+
+def test_a_new_frames_own_index_is_not_taken_for_ids(folder):
+    rows = TARGET.loc[jaxts.query(folder, 10)].reset_index(drop=True)
+    for answers in (rows, rows[["label"]]):
+        assert_refused(folder, answers, "has no column 'id'")
+
+
+def test_predictions_are_refused_in_any_order_of_columns(folder, tmp_path):
+    found = jaxts.load(folder).predict(TARGET)
+    table = pd.DataFrame({"confidence": found.confidence, "id": found.ids, "label": found.labels})
+    table.to_csv(tmp_path / "saved.csv")
+    assert_refused(folder, tmp_path / "saved.csv", "holds the output of predict")
+
+
+@pytest.mark.parametrize(
+    ("of_x", "of_y"),
+    [
+        (index := [np.nan, *range(299)], index),
+        (range(300), pd.MultiIndex.from_product([[1], range(300)])),
+    ],
+)
+def test_x_and_y_pair_up_unless_their_indexes_contradict_it(of_x, of_y):
+    source = SOURCE.drop(columns="label").set_axis(of_x), SOURCE.label.set_axis(of_y)
+    assert "300 rows" in jaxts.describe(source, TARGET)
 
 
 def test_labels_on_the_wrong_rows_change_nothing_unless_forced(folder, tmp_path):

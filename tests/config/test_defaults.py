@@ -5,10 +5,10 @@ from jaxts import InputError
 from jaxts.config.defaults import check_for_data, defaults_for, without_auto
 from jaxts.config.presets import PRESETS
 from jaxts.config.resolving import resolve
-from jaxts.data.dataset import from_arrays
 from jaxts.data.schema import DomainSchema, Schema
 from jaxts.data.transforms.pixels import PixelRange
 from jaxts.runtime import platform
+from tests.samples import from_arrays
 
 TABLE, DIGITS, PHOTOS = (
     from_arrays("data", np.zeros(shape), [0, 1]) for shape in ((2, 5), (2, 63, 99), (2, 99, 64))

@@ -4,11 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxts import InputError
-from jaxts.data.answer_lines import Trained, lines_of
-from jaxts.data.answers import read_answers, spelling_of
+from jaxts.data.answer_lines import lines_of
+from jaxts.data.answers import read_answers
 from jaxts.data.options import ReadOptions
 from jaxts.data.schema import DomainSchema
 from jaxts.data.spreadsheets import as_csv
+from jaxts.data.tables.encoding import Encoding
 from jaxts.store.identity import RowFinder, key_of
 
 IDS = ["007", "a/b.png", "=x", "1234567890123456789", "3-4", "é 5", "12"]
@@ -21,7 +22,7 @@ def target_of(ids):
 
 def answers(labels, ids=IDS, classes=CLASSES, **options):
     finder = RowFinder(target_of(ids), dict(enumerate(ids)), [])
-    inputs = lines_of(labels, ReadOptions(**options), Trained(features=["size"]))
+    inputs = lines_of(labels, ReadOptions(**options), Encoding.of_numbers(["size"]))
     lines = (pair for own in inputs for pair in zip(own, finder.rows_of(own), strict=True))
     return read_answers(lines, classes, finder.unknown)
 
@@ -137,7 +138,7 @@ def test_a_name_that_may_be_either_of_two_is_refused():
 
 def test_classes_may_be_named_as_the_other_answers_are():
     classes = ("NA", "None of these", "unknown")
-    given = {0: "NA", 1: "none of these", 2: spelling_of("none of these", classes), 3: "unknown"}
+    given = {0: "NA", 1: "none of these", 2: "(none of these)", 3: "unknown"}
     assert answers(given, range(4), classes) == {0: 0, 1: 1, 2: "none of these", 3: 2}
 
 

@@ -209,7 +209,8 @@ def test_distinct_categories_stay_distinct_in_a_file_and_in_a_frame(save, cells)
 )
 def test_durations_and_times_of_day_are_seconds(cells, seconds):
     assert column(cells)["c"] == seconds
-    assert column(pd.to_timedelta([1, 2], "s"), cells)["c"][:2] == seconds[:2]
+    if cells[0] != "9:30":  # which beside seconds may be minutes
+        assert column(pd.to_timedelta([1, 2], "s"), cells)["c"][:2] == seconds[:2]
 
 
 @given(st.lists(st.integers(-(10**7), 10**7), min_size=2, max_size=9))
@@ -225,7 +226,12 @@ def test_minutes_among_hours_are_refused():
 
 @pytest.mark.parametrize(
     ("first", "second"),
-    [("5%", 5), ("5%", "0.05"), ("$5", "5 €"), ("$5", 5), ("5%", "$5"), ("0:00:05", 5)],
+    [
+        *[("5%", other) for other in (5, "0.05", "$5")],
+        *[("0:45:10", other) for other in (5, "45:10")],
+        ("1:23.4", "1:23"),
+        ("$5", "5 €"),
+    ],
 )
 def test_numbers_in_another_unit_are_refused_both_ways(first, second):
     for source, target in ((first, second), (second, first)):
@@ -239,9 +245,24 @@ def test_numbers_in_another_unit_are_refused_both_ways(first, second):
 def test_only_a_zero_a_blank_or_a_price_may_lack_the_sign():
     assert column(["50%", "0"], ["0", "25%"]) == {"c": [0, 0.25]}
     assert column(["50%", "50%"], ["?"]) == column(["50%", "50%"], [np.nan]) == {"c": [0.5]}
-    assert column(["$1", "2"]) == {"c": [1, 2]}
+    assert column(["$1", "2"]) == column(["$3", "$4"], [1, 2]) == {"c": [1, 2]}
+    assert column(["$3", "US$4"], ["USD 1"]) == column([3, 4], ["1 €"]) == {"c": [1]}
     with pytest.raises(InputError, match="row 1, column 'c' holds '25', but the source has"):
         column(["50%", "25"])
+
+
+@pytest.mark.parametrize("other", ["all day", "+05:30", "16:9"])
+def test_a_few_times_among_other_texts_are_categories(other):
+    assert len(column(["09:00", "12:00", "12:00", other])) == 3
+
+
+def test_answers_with_two_kinds_of_blank_stay_answers():
+    assert column(["yes", "no", "yes", "NA", ""], ["N", "Y"])["c"] == [0, 1]
+
+
+def test_a_column_that_only_the_source_ever_fills_is_left_out():
+    source = TABLE.assign(c=np.where(TABLE.index % 5 < 2, "rot", ""))
+    assert inputs_of(source, source.assign(c="")).source.width == 1
 
 
 @pytest.mark.parametrize("cells", [RANDOM.random(120), np.resize([*"uvw"], 120)])
@@ -256,7 +277,8 @@ def test_a_column_that_the_target_mostly_lacks_is_left_out(cells):
     assert any(
         line.startswith("Note") and "'c' is mostly blank" in line for line in inputs.description
     )
-    assert inputs_of(source, [source, sparse]).source.width == 1
+    assert inputs_of(source, [source[:50], sparse]).source.width == 1
+    assert inputs_of(source, [source, sparse[50:]]).source.width > 1
     kept = inputs_of(source, sparse, keep_column="c")
     assert "'c' is blank in 90% of the rows" in kept.target.notes[0]
     for stays in (kept, inputs_of(source, patchy), inputs_of(sparse, sparse)):

@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 
 from jaxts import InputError
 from jaxts.data.arrays import fingerprint
-from jaxts.data.dataset import Dataset, from_arrays
+from jaxts.data.dataset import Dataset
 from jaxts.data.formats import bundled
 from jaxts.data.reading import Expected, read
+from tests.samples import from_arrays
 
 RGB = np.random.default_rng(0).integers(0, 256, (4, 6, 5, 3), np.uint8)
 LABELS = np.array([1, -1, 1, 10])

@@ -11,9 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxts import InputError
-from jaxts.data.answer_lines import Trained, lines_of
+from jaxts.data.answer_lines import lines_of
 from jaxts.data.options import NO_OPTIONS
 from jaxts.data.reading import read
+from jaxts.data.tables.encoding import Encoding
 from tests.data.tables import by_name, inputs_of
 
 FRAME = pd.DataFrame(
@@ -53,12 +54,18 @@ def test_a_file_reads_as_the_frame_that_it_holds(save, file):
         assert by_name(found) == by_name(expected)
 
 
+def test_long_ids_stay_whole_beside_a_row_that_lacks_one(save):
+    lines = [f'{{"id": {2**60 + row}, "a": {row}, "label": {row}}}' for row in range(2)]
+    path = save("\n".join([*lines, '{"a": 5, "label": 0}']), "t.jsonl")
+    assert inputs_of(path, path).target.ids == [str(2**60), str(2**60 + 1), ""]
+
+
 @pytest.mark.parametrize("file", FILES)
 def test_a_file_gives_labels_by_id(save, file):
     path, rows = save(FILES[file], file), FRAME.drop(columns="class").iloc[[1, 0, 2]]
     rows = rows.reset_index(drop=True)
     assert inputs_of((rows, path), rows).source.labels.tolist() == ["7", "007", "007"]
-    (lines,) = lines_of(path, NO_OPTIONS, Trained())
+    (lines,) = lines_of(path, NO_OPTIONS, Encoding(()))
     answers = [(line.id, line.label) for line in lines]
     assert answers == [*zip(FRAME["id"], FRAME["class"], strict=True)]
 

@@ -64,6 +64,26 @@ TELLING = {
     "sorted amounts": (SORTED, np.sort(RANDOM.choice(10**5, 300, replace=False))),
     "amounts that never repeat": (SORTED, np.sort(RANDOM.choice(900, 300, replace=False))),
     "even steps": (slipped(SORTED, 9), 1_000 + 10 * np.arange(300)),
+    "half stars": (EVEN, 1 + 3 * EVEN + RANDOM.integers(3, size=300) / 2),
+    "few percentages": (EVEN, [f"{own}%" for own in 90 * EVEN + RANDOM.choice([0, 10], 300)]),
+    "more categories than have a feature": (
+        large := labels(900, 900),
+        [f"k{own}" for own in 80 * large + RANDOM.integers(80, size=1_800)],
+    ),
+    "shuffled dates": (
+        EVEN,
+        pd.Timestamp("2020") + pd.to_timedelta(EVEN * 400 + np.arange(300), "D"),
+    ),
+    "dates that repeat": (SORTED, pd.date_range("2020", periods=30).repeat(10)),
+    "ticks with a tie": (SORTED, np.cumsum(RANDOM.integers(99, size=300) * (np.arange(300) != 9))),
+    "a counter that the classes only lean to": (
+        (np.arange(300) + 90 * RANDOM.normal(size=300) > 150).astype(int),
+        np.sort(RANDOM.choice(10**5, 300, replace=False)) // 100 + np.arange(300),
+    ),
+    "a counter whose middle is one class": (
+        (abs(np.arange(300) + 30 * RANDOM.normal(size=300) - 150) < 70).astype(int),
+        1_000 + 10 * np.arange(300),
+    ),
     "sorted dates": (SORTED, pd.date_range("2020", periods=300)),
 }
 
@@ -89,6 +109,8 @@ def test_a_column_that_tells_the_class_stops_the_run_until_a_flag_settles_it(cas
         (RARE, RARE | (RANDOM.random(1_000) < 0.03)),
         (RARE, np.where(RANDOM.random(1_000) < 0.5, RANDOM.random(1_000), np.nan)),
         (SORTED, np.sort(RANDOM.random(300))),
+        (EVEN, pd.date_range("2020", periods=300)),
+        (SORTED, pd.date_range("2020", periods=2).repeat(2)[np.arange(300) % 4]),
         (labels(3, 3), list("xxxzzz")),
     ],
 )

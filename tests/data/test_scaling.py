@@ -5,8 +5,8 @@ import scipy.stats
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jaxts.data.dataset import from_arrays
 from jaxts.data.transforms.scaling import Scaling
+from tests.samples import from_arrays
 
 RNG = np.random.default_rng(0)
 ROWS = np.column_stack([RNG.normal(size=101), RNG.poisson(0.2, 101), RNG.lognormal(0, 3, 101)])

@@ -4,8 +4,8 @@ import scipy.io
 
 from jaxts import InputError
 from jaxts.config.presets import PRESETS
-from jaxts.data.dataset import from_arrays
 from jaxts.data.tasks import TASKS, task_data
+from tests.samples import from_arrays
 
 CIFAR = ["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"]
 STL = ["airplane", "bird", "car", "cat", "deer", "dog", "horse", "monkey", "ship", "truck"]

@@ -88,4 +88,4 @@ def test_an_encoding_of_format_2_reads_cells_as_it_did(tmp_path):
     lines = ["cover,residue,rate,at", "None,T,25%,9:30", "Unknown,Y,25,9:30", "full,N,,10:30"]
     (tmp_path / "t.csv").write_text("\n".join(lines))
     expected = [[0, 1, 1, 0.25, 1], [0, 1, 1, 25, 1], [1, 0, 0, 0.5, 0]]
-    assert schema.read(tmp_path / "t.csv").x.tolist() == expected
+    assert schema.read(tmp_path / "t.csv", NO_OPTIONS).x.tolist() == expected

@@ -1,5 +1,6 @@
 """A folder that 0.2.0 wrote, from a table with columns that are now read differently."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -59,6 +60,17 @@ def test_it_resumes_with_the_columns_that_it_had(folder, tmp_path, finished):
 def test_other_columns_or_rows_are_refused(folder, options):
     with pytest.raises(jaxts.InputError, match=r"its source data differ|lacks .* 'more'"):
         resumed(folder, **options)
+
+
+def test_a_query_says_that_its_ids_may_not_be_a_frames_index(tmp_path):
+    source, target = (pd.read_csv(path)[["size", "label"]] for path in DATA)
+    folder = jaxts.fit(source, target, method="logistic", out=tmp_path, progress=False).folder
+    config = json.loads((folder / "config.json").read_text())
+    for column in config["encoding"]["columns"]:
+        column["categories"] = column.pop("digests")
+    (folder / "config.json").write_text(json.dumps(config | {"format_version": 2}))
+    with pytest.warns(jaxts.DataWarning, match="these are row numbers"):
+        jaxts.query(folder, 2)
 
 
 def test_its_sheet_works_there_and_nowhere_else(folder, tmp_path):

@@ -10,12 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jaxts import InputError
-from jaxts.data.answer_lines import Trained, lines_of
+from jaxts.data.answer_lines import lines_of
 from jaxts.data.answers import read_answers
 from jaxts.data.inputs import read_inputs
 from jaxts.data.options import ReadOptions
 from jaxts.data.schema import DomainSchema
 from jaxts.data.spreadsheets import as_csv
+from jaxts.data.tables.encoding import Encoding
 from jaxts.store.identity import RowFinder, key_of, row_ids
 
 ROWS = 60
@@ -58,7 +59,7 @@ def opened(table):
     finder = RowFinder(schema, dict(enumerate(ids)), [])
 
     def read(labels):
-        (lines,) = lines_of(labels, ReadOptions(), Trained(features=["size"]))
+        (lines,) = lines_of(labels, ReadOptions(), Encoding.of_numbers(["size"]))
         pairs = zip(lines, finder.rows_of(lines), strict=True)
         return {row: CLASSES[k] for row, k in read_answers(pairs, CLASSES, finder.unknown).items()}
 

@@ -18,13 +18,13 @@ _ARFF_CELLS: Any = {"escapechar": "\\", "skipinitialspace": True}
 
 
 def read_json_lines(text: Text) -> Table:
-    """Each line is parsed on its own, since `pandas.read_json` does not name a faulty one."""
+    """`pandas.read_json` would name no faulty line, and round long ids beside a blank."""
     import pandas as pd
 
     rows = {}
     for number, line in text.numbered_lines():
         with blamed_on(f"{text.path}: line {number}", "a JSON object"):
-            rows[number] = {**json.loads(line)}
+            rows[number] = {**json.loads(line, parse_int=lambda n: n if n[15:] else int(n))}
     return _table(text, pd.json_normalize([*rows.values()]), [*rows])
 
 

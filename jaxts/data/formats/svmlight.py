@@ -13,11 +13,7 @@ from jaxts.data.labels import LabelUse, labels_by_line
 from jaxts.data.layouts import MAX_FEATURES, checked
 from jaxts.errors import InputError
 
-_START = re.compile(r"([^\s:#]+\s+)?(qid:\d+\s+)?\d+:[-+.\d][-+.\deE]*(\s+\d+:|\s*#|$)")
-
-
-def is_svmlight(line: str) -> bool:
-    return bool(_START.match(line))
+SVMLIGHT_LINE = re.compile(r"([^\s:#]+\s+)?(qid:\d+\s+)?\d+:[-+.\d][-+.\deE]*(\s+\d+:|\s*#|$)")
 
 
 def read_svmlight(text: Text, use: LabelUse) -> Dataset:

@@ -28,6 +28,7 @@ _NO = ("no", "false", "n", "f", "off", "falsch", "faux", "0", "0.0")
 _WRAPPER = r"np\.(?:float|int)\d+"  # as in [np.float64(0.5)]
 _LIST = rf"[\[{{](?:[-+\s.,()eEna]|\d|{_WRAPPER})+[\]}}]|(?:-?[\d.]+ +){{7,}}-?[\d.]+"
 _MOST_VOTERS = 2_000
+FEW_NAMES = 10  # distinct texts that are categories in any table
 
 
 @dataclasses.dataclass(eq=False)
@@ -100,9 +101,10 @@ class Cells:
             rows = np.flatnonzero(codes >= 0)
             sample = self.take(rows[:: (step := len(rows) // _MOST_VOTERS)])
             return {kind: step * count for kind, count in sample.votes().items()}
-        is_number = self._readable["."] | self._readable[","]
+        is_time = numbers.matching(texts, dates.CLOCK)
+        is_time &= is_time.all() or len(texts) > FEW_NAMES  # 09:00 beside "all day" is a category
         fits: dict[Kind, Any] = {
-            "number": is_number | numbers.matching(texts, dates.CLOCK),
+            "number": self._readable["."] | self._readable[","] | is_time,
             "yes/no": ~np.isnan(self._truths),
             "date": dates.are_dates(texts),
             "list": numbers.matching(texts, _LIST),
@@ -125,15 +127,16 @@ class Cells:
     @functools.cached_property
     def unit(self) -> str:
         """What its numbers are written with, as `numbers.units` gives it."""
-        stored = self.series.dtype.kind
-        return ":" if stored == "m" else "" if stored in "iufb" else max(self._units, default="")
+        if (stored := self.series.dtype.kind) in "iufbm":
+            return "h:mm:ss" if stored == "m" else ""
+        return max(self._units, default="")
 
     def require_unit(self, unit: str) -> None:
-        """Refuse numbers in another unit. A zero needs none, and one currency sign serves all."""
-        if self.unit != unit or unit == "%":
-            lacks = self._by_row(self._units != unit) if self.unit == unit else True
+        """Refuse numbers in another unit. A zero needs no sign, and nor does a price."""
+        if (both := {unit, self.unit}) & {"%", "h:mm", "h:mm:ss"} or len(both - {""}) > 1:
+            lacks = self._by_row(self._units != unit) if both == {"%"} else len(both) > 1
             if (wrong := lacks * np.abs(self.amounts) > 0).any():
-                usual = f"numbers with {unit!r}" if unit else "plain numbers"
+                usual = f"numbers in {unit}" if unit else "plain numbers"
                 raise self.fault(wrong, f"holds {{}}, but the source has {usual}; write them alike")
 
     def texts(self) -> np.ndarray:

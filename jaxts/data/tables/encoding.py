@@ -12,7 +12,6 @@ from jaxts.data.dataset import listed
 from jaxts.data.tables.cells import LOWER_BLANKS, Cells, Kind
 
 _BYTES_IN_MEMORY = 2**27  # beyond this, features are made only for the rows that are read
-_MORE_BLANKS = 0.5  # as a share of the rows; with these, a column is lacking
 FEWEST_ROWS = 20  # to judge a column by; with fewer, chance explains too much
 MOST_SHOWN = 40  # columns that a person is shown of a row
 
@@ -111,6 +110,10 @@ class Encoding:
         return dataclasses.replace(cls(**frozen(stored)), columns=columns)
 
     @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
     def features(self) -> tuple[str, ...]:
         return tuple(feature for column in self.columns for feature in column.features)
 
@@ -160,8 +163,9 @@ class Encoding:
             if column.kind == "date" and given.usual_order not in (None, given.day_first):
                 order = "day" if given.day_first else "month"
                 notes.append(f"{name}: {column.name!r} is read {order} first, as its dates show")
-            blank, usual = np.isnan(own).all(axis=1).mean(), column.blank_share
-            if usual is not None and blank > usual + _MORE_BLANKS and len(own) >= FEWEST_ROWS:
+            blank = np.isnan(own).all(axis=1).mean()
+            filled = 0 if column.blank_share is None else 1 - column.blank_share  # in the source
+            if filled * len(own) >= FEWEST_ROWS and 1 - blank < max(filled - 0.5, filled / 10):
                 lacking.append(column.name)
             if blank == 1 or column.name in lacking:
                 share = "every row" if blank == 1 else f"{min(blank, 0.99):.0%} of the rows"

@@ -10,7 +10,7 @@ from jaxts.data.dataset import listed
 from jaxts.data.layouts import check_width
 from jaxts.data.options import ReadOptions
 from jaxts.data.tables import numbers, prose, suspects
-from jaxts.data.tables.cells import LOWER_BLANKS, Cells, Kind
+from jaxts.data.tables.cells import FEW_NAMES, LOWER_BLANKS, Cells, Kind
 from jaxts.data.tables.encoding import Column, Encoding
 from jaxts.data.tables.names import is_id_name
 from jaxts.data.tables.roles import NUMBERS_ROWS, Sorted
@@ -18,7 +18,6 @@ from jaxts.data.tables.table import spelt_as
 from jaxts.errors import InputError
 
 MAX_CATEGORIES = 100
-_FEW_NAMES = 10  # distinct texts that are categories in any table
 _MANY_BLANKS = 0.05  # fewer teach nothing about what a blank means
 _MOST_FOR_MEDIAN = 20_000
 _PERIODS = (365.2425, 7.0)
@@ -115,7 +114,7 @@ def _kind(votes: collections.Counter[Kind], parts: Sequence[Cells]) -> Kind:
     """By the majority, so that a mistyped cell is refused and does not change the kind."""
     filled = votes["category"]
     if votes["yes/no"] == filled > votes["number"]:
-        are_answers = all(map(_has_two_answers, parts)) and len(_blank_spellings(parts)) < 2
+        are_answers = all(map(_has_two_answers, parts)) and len(_blank_spellings(parts) - {""}) < 2
         return "yes/no" if are_answers else "category"
     kinds: tuple[Kind, ...] = ("number", "date", "list")
     return next((kind for kind in kinds if 2 * votes[kind] >= filled > 0), "category")
@@ -137,7 +136,7 @@ def _is_text(name: str, parts: Sequence[Cells], *, alone: bool) -> bool:
     cells = max(parts, key=lambda cells: len(cells.filled[1]))
     codes, texts = cells.filled
     varied = 2 * len(texts) > int(np.count_nonzero(codes >= 0))
-    if not (isinstance(cells.first, str | Real) and (varied or len(texts) > _FEW_NAMES)):
+    if not (isinstance(cells.first, str | Real) and (varied or len(texts) > FEW_NAMES)):
         return False
     some = texts[:: len(texts) // _MOST_JUDGED + 1].tolist()
     words = np.median([len(prose.words_in(text)) for text in some]).item()
@@ -150,7 +149,7 @@ def _is_text(name: str, parts: Sequence[Cells], *, alone: bool) -> bool:
 def _no_category(name: str, parts: Sequence[Cells]) -> str | None:
     cells = max(parts, key=lambda cells: len(cells.filled[1]))
     codes, texts = cells.filled
-    if len(texts) <= _FEW_NAMES:
+    if len(texts) <= FEW_NAMES:
         return None
     if is_id_name(name):
         return NUMBERS_ROWS if len(texts) > min(MAX_CATEGORIES, len(cells) / 2) else None

@@ -101,7 +101,7 @@ def names_for(table: Table, options: ReadOptions, encoding: Encoding | None) -> 
     names = table.header or numbered(table.width)
     if encoding is None:
         return names
-    features = [column.name for column in encoding.columns]
+    features = encoding.names
     by_name = spelt_as(features, names) if table.header and encoding.has_header else None
     if by_name and (features[0] in by_name or not encoding.is_only_text):
         return by_name

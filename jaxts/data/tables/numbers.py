@@ -9,6 +9,7 @@ import numpy as np
 
 TEXT = "string[pyarrow]"
 _CURRENCY = r"(?:US\$|R\$|[$€£¥₹]|USD|EUR|GBP|CHF)"
+_SAME_UNITS = {"US$": "$", "USD": "$", "EUR": "€", "GBP": "£", ":": "h:mm:ss"}
 _GAP = "[ '’\u00a0\u202f\u2009]"
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
 _FORMS = {
@@ -27,8 +28,9 @@ def bare(texts: Any) -> Any:
 
 
 def units(texts: Any) -> np.ndarray:
-    """For each text, its currency, "%", ":" if it is a time, or "" for a plain number."""
-    return texts.str.replace(f"^(?:.*?({_CURRENCY}|%|:))?.*", r"\1", regex=True).to_numpy(object)
+    """For each text, its currency, "%", "h:mm" or "h:mm:ss", or "" for a plain number."""
+    signs = texts.str.replace(f"^(?:.*?({_CURRENCY}|%|:))?.*", r"\1", regex=True)
+    return signs.replace(_SAME_UNITS).mask(matching(texts, r"-?\d+:\d\d"), "h:mm").to_numpy(object)
 
 
 def matching(texts: Any, pattern: str) -> np.ndarray:
