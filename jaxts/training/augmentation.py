@@ -92,7 +92,8 @@ class Augmentation:
         gain = 1 + self.color * (white - black - 1)
         # The strongest channel keeps some contrast, so that the picture never vanishes.
         size = jnp.abs(gain)
-        strongest = size == size.max(axis=-1, keepdims=True)
+        # XLA may compute `size` twice and round it differently, so it need not equal its maximum.
+        strongest = jnp.arange(size.shape[-1]) == size.argmax(axis=-1, keepdims=True)
         size = jnp.where(strongest, jnp.maximum(size, _LEAST_CONTRAST), size)
         # The offset is uniform over those that keep both black and white in range.
         return size * jnp.where(gain < 0, 1 - images, images) + place * (1 - size)

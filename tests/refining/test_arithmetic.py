@@ -35,7 +35,7 @@ def test_measures_agree_with_scikit_learn(seed, classes, rows):
     assert ours.balanced_accuracy.value == pytest.approx(balanced)
     assert (ours.confusion == metrics.confusion_matrix(labels, predicted, labels=names)).all()
     theirs = metrics.precision_recall_fscore_support(
-        labels, predicted, labels=names, zero_division=np.nan
+        labels, predicted, labels=names, average=None, zero_division=np.nan
     )
     found = [
         [own.precision and own.precision.value, own.recall and own.recall.value, own.f1, own.rows]
