@@ -15,6 +15,7 @@ from jaxts.refining.refiner import log_likelihoods
 
 _SHUFFLES, _MOST_AS_GOOD = 99, 1  # so 2% of the labels that are on the wrong rows pass
 _SHORTFALL = 8.0  # in log-likelihood; an unsure model's true labels often look like chance
+_MISS, _NEAR_CHANCE = 0.5, 0.75  # a shortfall for each label; and as a share of shuffled labels'
 _KEEPS_ITS_NAME = 2.0  # or many classes with one label each could be renamed to fit anything
 _CLOSE_CALL, _MOST_CLOSE_CALLS = 2.0, 25  # the odds against the runner-up; how many may all win
 _PRIOR_STEPS = 10
@@ -30,6 +31,10 @@ def are_like_chance(probabilities: np.ndarray, labels: np.ndarray, metric: Metri
         return False  # such a model overrates rare classes on purpose
     involved = np.union1d(labels, probabilities.argmax(axis=1))
     logs, rows = log_likelihoods(probabilities), np.arange(len(labels))
+    expected = (probabilities * logs).sum()
+    if_shuffled = expected - logs.mean(axis=0)[labels].sum()
+    if expected - logs[rows, labels].sum() <= min(_MISS * len(labels), _NEAR_CHANCE * if_shuffled):
+        return False  # a weak model that is too sure of itself falls short like this
     bonus, own_logs = _KEEPS_ITS_NAME * np.eye(len(involved)), logs[:, involved]
 
     def fit(own: np.ndarray) -> float:
@@ -38,7 +43,7 @@ def are_like_chance(probabilities: np.ndarray, labels: np.ndarray, metric: Metri
         fits = members @ own_logs + bonus
         return fits[scipy.optimize.linear_sum_assignment(fits, maximize=True)].sum() - bonus.sum()
 
-    if (found := fit(labels)) > (probabilities * logs).sum() - _SHORTFALL:
+    if (found := fit(labels)) > expected - _SHORTFALL:
         return False
     random = np.random.default_rng(0)
     as_good = sum(fit(random.permutation(labels)) >= found - 1e-6 for _ in range(_SHUFFLES))

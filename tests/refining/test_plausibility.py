@@ -20,6 +20,13 @@ def test_true_labels_pass_however_unsure_the_model_and_however_few(classes, metr
             assert not are_like_chance(*calibrated(rows, classes, sharpness, random), metric)
 
 
+@pytest.mark.parametrize(("right", "is_refused"), [(15, False), (10, True)])
+def test_a_model_that_is_too_sure_may_be_right_on_only_half_of_three_classes(right, is_refused):
+    predicted = np.arange(30) % 3
+    labels = (predicted + (np.arange(30) >= right) * (1 + np.arange(30) % 2)) % 3
+    assert are_like_chance(0.1 + 0.7 * np.eye(3)[predicted], labels, "accuracy") == is_refused
+
+
 def test_a_model_for_balanced_accuracy_may_overrate_a_rare_class():
     random, refused = np.random.default_rng(0), {"accuracy": 0, "balanced": 0}
     for _ in range(20):
