@@ -130,7 +130,7 @@ def _check_features(path: Path, shape: tuple[int, int], others: Sequence[str | P
     if not path.exists():
         return
     if path.suffix == ".npz":
-        same = Archive(path).sizes.keys() == {"features", "ids"}
+        same = [*Archive(path).sizes] == ["features", "ids"]
     else:
         same = (held := open_npy(path)).shape == shape and held.dtype == np.float32
     if not same:

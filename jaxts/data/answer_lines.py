@@ -108,7 +108,7 @@ def _with_columns(data: Any, options: ReadOptions, trained: Encoding) -> tuple[T
         role, flag = ("id", given[0]) if ids is None else ("label", given[1])
         advice = "" if flag else f"; name it so, or give --{role}-column"
         raise InputError(f"{table.name}: has no column {flag or role!r}{advice}")
-    if {*PREDICTED_COLUMNS} <= {*header} - {*_titles(*trained.names)} and not given[1]:
+    if {*PREDICTED_COLUMNS} <= {*header} - {*_titles(*trained.names)} and header[labels] == "label":
         raise InputError(
             f"{table.name}: holds the output of predict, and a model cannot be tested on its own "
             "guesses; keep only the rows that a person has checked, without the column 'confidence'"

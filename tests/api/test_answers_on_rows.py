@@ -121,6 +121,9 @@ def test_predictions_are_refused_in_any_order_of_columns(folder, tmp_path):
     table = pd.DataFrame({"confidence": found.confidence, "id": found.ids, "label": found.labels})
     table.to_csv(tmp_path / "saved.csv")
     assert_refused(folder, tmp_path / "saved.csv", "holds the output of predict")
+    with pytest.raises(jaxts.InputError, match="holds the output of predict"):
+        jaxts.refine(folder, table, label_column="label")
+    assert jaxts.refine(folder, table.assign(true=TARGET.label), label_column="true").labels == 300
 
 
 @pytest.mark.parametrize(
