@@ -60,9 +60,13 @@ class Trial:
         """Whether it is a linear model, which takes no steps."""
         return self.architecture.network == "linear"
 
+    @property
+    def earliest_choice(self) -> float:
+        """The step before which no checkpoint can be chosen."""
+        return max(self.ramps_end, self.plan.choose_after) * self.plan.steps
+
     def is_ramped(self, step: int) -> bool:
-        start = max(self.ramps_end, self.plan.choose_after)
-        return step >= start * self.plan.steps * (1 - 1e-9)  # 0.1 · 30 > 3
+        return step >= self.earliest_choice * (1 - 1e-9)  # 0.1 · 30 > 3
 
 
 @dataclasses.dataclass(frozen=True)

@@ -34,8 +34,8 @@ def curves(
     trial = manifest.trials[chosen.trial]
     steps, passing = trial.plan.steps, Guards(manifest).passing(evaluations)
     window = () if manifest.is_search else settled_window(passing)
-    too_early = max(trial.ramps_end, trial.plan.choose_after) * steps
-    marks = charts.Marks(steps, too_early, window[-1].step if window else None, chosen.step)
+    saturation = window[-1].step if window else None
+    marks = charts.Marks(steps, trial.earliest_choice, saturation, chosen.step)
     factors = {"mutual_information": 1 / math.log(len(manifest.schema.classes))}
 
     def curve(key: str, title: str, rival: Sequence[Evaluation]) -> dict[str, Any]:
